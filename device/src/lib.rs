@@ -60,12 +60,11 @@ pub mod warp;
 
 mod async_copy;
 mod convert;
-mod fma;
 mod fragment;
 mod group;
 mod mbarrier;
 mod memory;
-mod mma_sync;
+mod mma;
 mod pipeline;
 mod reducer;
 mod share;
@@ -74,35 +73,21 @@ mod static_layout;
 mod tile_order;
 mod tma;
 mod warpgroup;
-mod wgmma;
 
-pub use async_copy::{AsyncCopies, BlockCopies};
+pub use async_copy::*;
 pub use compiler::macros::{Argument, Shared, kernel};
 pub use convert::ConvertFrom;
-pub use fma::{FmaA, FmaB, FmaC};
-pub use fragment::{
-    Accumulator, BroadcastsTo, Distribution, Fragment, MmaA, MmaB, MmaC, MmaExtent, MmaRows,
-    WarpgroupRows, WarpgroupTile,
-};
+pub use fragment::*;
 pub use group::{ThreadGroup, warp_coordinate};
-pub use memory::{
-    AlignedMatrix, AlignedMatrixMut, Atomic, Atomics, ByColumns, ByRows, FmaOperandTile, GlobalMut,
-    GlobalRef, GlobalTensor, GlobalTensorMut, LdsRef, LdsStorage, LdsTile, LoadRun, Major, MajorOf,
-    Matrix, MatrixMut, MmaOperandTile, Panels, StoreRun, Vector, VectorMut,
-};
-pub use mma_sync::MmaElement;
+pub use memory::*;
+pub use mma::*;
 pub use pipeline::{Consumer, Delivery, Multistage, Pipeline, Producer, Stage};
 pub use reducer::BlockReducer;
 pub use share::for_each_in_grid;
+#[doc(hidden)]
+pub use share::for_each_run;
 pub use shared::{Overlay, Shared};
 pub use tile_order::{Bands, TileGrid, TileOrder, Work};
 pub use tilewright_layout::launch::Argument;
-pub use tma::{
-    Matrices, StoreQueue, Tma, TmaBatch, TmaBatchMut, TmaMatrix, TmaMatrixMut, TmaMut, TmaStorage,
-};
+pub use tma::*;
 pub use warpgroup::{PerWarpgroup, Warpgroup};
-pub use wgmma::{WarpgroupProduct, Warpgroups, WgmmaBatch, WgmmaElement, WgmmaWidth};
-
-// Details of the stock kernels, which may change.
-#[doc(hidden)]
-pub use {fragment::Ratio, memory::SumTile, share::for_each_run};

@@ -82,6 +82,7 @@ impl<T: Element, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
 /// The layout in which accumulators pass through shared memory, to be read back by rows.
 ///
 /// Half a warp writes 32 bytes to each of four rows, and the swizzle puts those in different banks.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct SumTile<T, Shape>(PhantomData<(T, Shape)>);
 

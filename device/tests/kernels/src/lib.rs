@@ -3,7 +3,10 @@
 
 pub mod arithmetic;
 pub mod atomics;
+pub mod copies;
 pub mod fragments;
 pub mod groups;
 pub mod hazards;
+pub mod products;
+pub mod roles;
 pub mod warps;

@@ -2,10 +2,13 @@
 
 mod arithmetic;
 mod atomics;
+mod copies;
 mod fragments;
 mod groups;
 mod hazards;
 mod pictures;
+mod products;
+mod roles;
 mod warps;
 
 use tilewright_host::{Device, DeviceTensor, Dim3, Plain, Result, Stream};
