@@ -7,6 +7,7 @@ use crate::stream::Work;
 use crate::{Code, Handle, Outcome, Refusal, give};
 
 const PAGE: usize = 4096;
+const TOTAL: usize = 80 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -40,6 +41,11 @@ impl Driver {
             InvalidValue,
             "an allocation cannot be of zero bytes"
         );
+        // A real driver does not refuse these: it pages, and may hang the machine.
+        assert!(
+            kind == Kind::Device || bytes <= self.free_bytes(),
+            "fake CUDA driver: {bytes} bytes of {kind:?} memory must never be asked for"
+        );
         let emulated = self
             .memory
             .allocate(bytes as u64)
@@ -65,6 +71,14 @@ impl Driver {
         }
         self.allocations.insert(allocation.start, allocation);
         Ok(allocation.start)
+    }
+
+    fn free_bytes(&self) -> usize {
+        let on_device = self
+            .allocations
+            .values()
+            .filter(|allocation| allocation.kind != Kind::Pinned);
+        TOTAL.saturating_sub(on_device.map(|allocation| allocation.bytes).sum())
     }
 
     fn free(&mut self, start: u64, kinds: &[Kind]) -> Outcome {
@@ -167,10 +181,8 @@ exports! {
     }
 
     fn cuMemGetInfo_v2(driver, free: *mut usize, total: *mut usize) {
-        const TOTAL: usize = 80 << 30;
         driver.current()?;
-        let on_device = driver.allocations.values().filter(|allocation| allocation.kind == Kind::Device);
-        give(free, TOTAL.saturating_sub(on_device.map(|allocation| allocation.bytes).sum()))?;
+        give(free, driver.free_bytes())?;
         give(total, TOTAL)
     }
 

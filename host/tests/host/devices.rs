@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::process::Command;
 
 use tilewright_host::{
-    Device, DeviceChoice, DeviceTensor, Function, LaunchShape, Parameters, Stream,
+    Device, DeviceChoice, DeviceTensor, Function, LaunchShape, ManagedTensor, Parameters, Stream,
 };
 use tilewright_layout::launch::Arch;
 
@@ -138,6 +138,25 @@ fn the_primary_context_is_used_and_the_callers_is_put_back() -> Outcome {
     if let Ok(callers) = primary(u32::from(gpu.ordinal() == Some(0))) {
         DeviceTensor::<u8>::zeros(&gpu, &[1])?;
         assert_eq!(current(), callers.as_raw());
+    }
+    Ok(())
+}
+
+/// The fake driver aborts if it is asked for this memory.
+#[test]
+fn managed_memory_beyond_what_is_free_is_not_asked_for() -> Outcome {
+    let Some(gpu) = gpu() else { return Ok(()) };
+    if !gpu.name().starts_with("fake driver") {
+        tilewright_testing::skip("it needs host/fake-driver/run");
+    } else if is_alone(&[]) {
+        let _held = DeviceTensor::<u8>::zeros(&gpu, &[1000])?;
+        let free = (80 << 30) - 1000;
+        assert_refused!(
+            ManagedTensor::<u8>::zeros(&gpu, &[free + 1]),
+            Allocation,
+            &format!("{} bytes", free + 1),
+            &format!("has {free} bytes free")
+        );
     }
     Ok(())
 }

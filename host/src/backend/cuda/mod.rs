@@ -25,7 +25,7 @@ use driver::{
 use super::{Backend, Block, DEFAULT_STREAM, Handle, Loaded, Object};
 use crate::Result;
 use crate::launch::Encoded;
-use crate::memory::{Place, Space, Transfer};
+use crate::memory::{HostBytes, Place, Space, Transfer};
 use crate::sequence::Node;
 
 pub(crate) struct Gpu {
@@ -92,6 +92,26 @@ fn pitched_copy(transfer: &Transfer) -> CUDA_MEMCPY3D {
 }
 
 impl Gpu {
+    /// Refuses what the driver would try to provide by paging, which can hang the whole machine.
+    fn check_room(&self, space: Space, bytes: usize) -> Result<(), String> {
+        match space {
+            Space::Managed => match self.free_bytes().map_err(|error| error.to_string())? {
+                free if bytes > free => Err(format!("the GPU has {free} bytes free")),
+                _ => Ok(()),
+            },
+            // What the host will not even promise as pageable memory, it cannot lock.
+            Space::Pinned => std::hint::black_box(HostBytes::zeros(bytes)).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    fn free_bytes(&self) -> Result<usize> {
+        let (_current, mut free, mut total) = (self.enter()?, 0, 0);
+        // SAFETY: the results are written to locals.
+        unsafe { call!(cuMemGetInfo_v2(&mut free, &mut total)) }?;
+        Ok(free)
+    }
+
     fn allocate_zeros(&self, space: Space, bytes: usize) -> Result<Block> {
         let _current = self.enter()?;
         let (mut host, mut device) = (null_mut::<c_void>(), 0);
@@ -140,6 +160,7 @@ impl Gpu {
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Backend for Gpu {
     fn allocate(&self, space: Space, bytes: usize) -> Result<Block, String> {
+        self.check_room(space, bytes)?;
         self.allocate_zeros(space, bytes)
             .map_err(|error| error.to_string())
     }
