@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tilewright_emulator::{
     self as emulator, Launch, Memory, Module, Options, Report, Swizzle, TensorType,
 };
-use tilewright_layout::launch::TensorMap;
+use tilewright_layout::launch::{MapElement, TensorMap};
 
 use super::{Backend, Block, Handle, Loaded, Object};
 use crate::launch::{Encoded, MAX_THREADS};
@@ -64,14 +64,25 @@ unsafe fn host_bytes_mut<'a>(address: usize, len: usize) -> &'a mut [u8] {
 /// A map's element type and swizzle, whose discriminants are the driver's.
 pub(super) fn map_codes(map: &TensorMap<'_>) -> Result<(TensorType, Swizzle)> {
     let refuse = |problem| Error::Emulator(emulator::Error::TensorMap(problem));
-    let element = match map.element_bytes {
-        1 => TensorType::U8,
-        2 => TensorType::U16,
-        4 => TensorType::U32,
-        8 => TensorType::U64,
-        other => {
+    let element = match (map.element, map.element_bytes) {
+        (MapElement::Unsigned, 1) => TensorType::U8,
+        (MapElement::Unsigned, 2) => TensorType::U16,
+        (MapElement::Unsigned, 4) => TensorType::U32,
+        (MapElement::Unsigned, 8) => TensorType::U64,
+        (MapElement::I32, 4) => TensorType::I32,
+        (MapElement::I64, 8) => TensorType::I64,
+        (MapElement::F16, 2) => TensorType::F16,
+        (MapElement::Bf16, 2) => TensorType::Bf16,
+        (MapElement::F32, 4) => TensorType::F32,
+        (MapElement::F64, 8) => TensorType::F64,
+        (MapElement::Unsigned, other) => {
             return Err(refuse(format!(
                 "an element has {other} bytes, not 1, 2, 4 or 8"
+            )));
+        }
+        (element, bytes) => {
+            return Err(refuse(format!(
+                "an element of type {element:?} does not have {bytes} bytes"
             )));
         }
     };

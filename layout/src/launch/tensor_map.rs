@@ -2,6 +2,29 @@
 
 use super::GlobalAddress;
 
+/// The type of a [`TensorMap`]'s elements, in which a reducing store adds or compares them.
+///
+/// Loads and plain stores move the same bits whatever the type.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MapElement {
+    /// An unsigned integer of the map's `element_bytes`.
+    #[default]
+    Unsigned,
+    /// `i32`.
+    I32,
+    /// `i64`.
+    I64,
+    /// [`f16`](crate::f16).
+    F16,
+    /// [`bf16`](crate::bf16).
+    Bf16,
+    /// `f32`.
+    F32,
+    /// `f64`.
+    F64,
+}
+
 /// The arguments of `cuTensorMapEncodeTiled` for one tensor, with its contiguous axis first.
 ///
 /// Element strides are one, nothing is interleaved, and elements outside the tensor read as zero.
@@ -12,6 +35,8 @@ pub struct TensorMap<'a> {
     pub address: GlobalAddress,
     /// The size of one element.
     pub element_bytes: usize,
+    /// The type of the elements.
+    pub element: MapElement,
     /// The extent of each axis, in elements.
     pub extents: &'a [u64],
     /// The stride of each axis but the first, in bytes.
@@ -38,10 +63,18 @@ impl<'a> TensorMap<'a> {
         Self {
             address,
             element_bytes,
+            element: MapElement::Unsigned,
             extents,
             stride_bytes,
             box_extents,
             swizzle_bytes,
         }
+    }
+
+    /// Sets the type of the elements. The device that encodes the map checks that it has
+    /// `element_bytes` bytes.
+    #[must_use]
+    pub const fn of_type(self, element: MapElement) -> Self {
+        Self { element, ..self }
     }
 }
