@@ -44,6 +44,10 @@ impl<T, L: StaticLayout> Operand<T, L> {
             "wgmma needs a multiple of 32 bytes along K"
         );
         assert!(
+            !Self::IS_TRANSPOSED || size_of::<T>() == 2,
+            "wgmma transposes only 16-bit elements, so an operand of any other type must be contiguous along K"
+        );
+        assert!(
             !Self::IS_TRANSPOSED || rows.is_multiple_of(Self::FORM.width),
             "an operand that is contiguous along M or N must be whole panels of its shared tile"
         );

@@ -25,7 +25,8 @@ impl<Rows: StaticExtent> Count for Warpgroups<Rows> {
     };
 }
 
-type Sums<N> = VgprTensor<f32, <WarpgroupTile<N> as Distribution>::Values>;
+type Sums<T, N> =
+    VgprTensor<<T as WgmmaElement>::Accumulator, <WarpgroupTile<N> as Distribution>::Values>;
 
 /// A 64 × `N` sum of products that a warpgroup's tensor cores are working on.
 ///
@@ -33,23 +34,21 @@ type Sums<N> = VgprTensor<f32, <WarpgroupTile<N> as Distribution>::Values>;
 /// in, such as a pipeline's [`Stage`](crate::Stage), are held until the hardware is done with them.
 /// All the warpgroup's threads must call each method together.
 #[must_use = "only `finish` waits for the tensor cores"]
-pub struct WarpgroupProduct<T, N: WgmmaWidth, Buffers> {
+pub struct WarpgroupProduct<T: WgmmaElement, N: WgmmaWidth, Buffers> {
     batch: WgmmaBatch<T, N>,
     in_use: Option<Buffers>,
 }
 
-impl<T: WgmmaElement<Accumulator = f32>, N: WgmmaWidth, Buffers: Deref>
-    WarpgroupProduct<T, N, Buffers>
-{
+impl<T: WgmmaElement, N: WgmmaWidth, Buffers: Deref> WarpgroupProduct<T, N, Buffers> {
     /// An empty sum.
     #[inline]
     pub fn new() -> Self {
         // The first instruction overwrites the sums, so zeroing them would be wasted.
-        let sums = Sums::<N>::from_fn(|_| {
-            let anything: f32;
-            // SAFETY: any bits are an `f32`.
+        let sums = Sums::<T, N>::from_fn(|_| {
+            let anything: u32;
+            // SAFETY: any bits are a sum.
             unsafe { ptx!("/* {} */", out(reg32) anything, options(nomem)) };
-            anything
+            bytemuck::cast(anything)
         });
         Self {
             batch: WgmmaBatch {
@@ -87,29 +86,28 @@ impl<T: WgmmaElement<Accumulator = f32>, N: WgmmaWidth, Buffers: Deref>
         // SAFETY: a wait changes no memory.
         unsafe { collective_ptx!("wgmma.wait_group.sync.aligned 0;") };
         // The compiler thinks that the sums were ready at once. This keeps their uses below the wait.
-        let mut sums = self.batch.sums.map(|mut sum| {
+        let mut sums = self.batch.sums.map(|sum| {
+            let mut sum: u32 = bytemuck::cast(sum);
             // SAFETY: it is only a comment.
             unsafe { ptx!("/* {} */", inout(reg32) sum) };
-            sum
+            bytemuck::cast(sum)
         });
         drop(self.in_use);
         if !self.batch.is_started {
             core::hint::cold_path();
             // Written out, so that it stays a branch rather than a select for each sum.
-            sums = Sums::<N>::from_fn(|_| {
-                let zero: f32;
+            sums = Sums::<T, N>::from_fn(|_| {
+                let zero: u32;
                 // SAFETY: it touches only its operand.
                 unsafe { ptx!("mov.b32 {}, 0;", out(reg32) zero, options(nomem)) };
-                zero
+                bytemuck::cast(zero)
             });
         }
         Fragment::new(sums)
     }
 }
 
-impl<T: WgmmaElement<Accumulator = f32>, N: WgmmaWidth, Buffers: Deref> Default
-    for WarpgroupProduct<T, N, Buffers>
-{
+impl<T: WgmmaElement, N: WgmmaWidth, Buffers: Deref> Default for WarpgroupProduct<T, N, Buffers> {
     #[inline]
     fn default() -> Self {
         Self::new()
@@ -117,8 +115,8 @@ impl<T: WgmmaElement<Accumulator = f32>, N: WgmmaWidth, Buffers: Deref> Default
 }
 
 /// Where [`WarpgroupProduct::add`] takes products.
-pub struct WgmmaBatch<T, N: WgmmaWidth> {
-    sums: Sums<N>,
+pub struct WgmmaBatch<T: WgmmaElement, N: WgmmaWidth> {
+    sums: Sums<T, N>,
     is_started: bool,
     element: PhantomData<T>,
 }
