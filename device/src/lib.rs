@@ -28,6 +28,7 @@
 //! | Tiles in registers, and `mma.sync` | [`Fragment`], [`Distribution`] |
 //! | Arithmetic | [`math`], [`ConvertFrom`] |
 //! | `cp.async` | [`Multistage`], [`AsyncCopies`] |
+//! | Warp specialisation | [`split_block`], [`TransactionBarrier`], [`NamedBarrier`], [`Turns`] |
 //! | TMA and `wgmma` | [`Pipeline`], [`TmaMatrix`], [`WarpgroupProduct`], [`StoreQueue`] |
 //! | Persistent blocks | [`TileOrder`] |
 //! | Debugging | [`println!`], and `core`'s `assert!` |
@@ -48,6 +49,8 @@
     )
 )]
 
+// Until every module names it by its new path.
+use barrier as mbarrier;
 // The derives name this crate, and are used inside it too.
 extern crate self as tilewright_device;
 
@@ -59,14 +62,15 @@ pub mod thread;
 pub mod warp;
 
 mod async_copy;
+mod barrier;
 mod convert;
 mod fragment;
 mod group;
-mod mbarrier;
 mod memory;
 mod mma;
 mod pipeline;
 mod reducer;
+mod roles;
 mod share;
 mod shared;
 mod static_layout;
@@ -75,14 +79,16 @@ mod tma;
 mod warpgroup;
 
 pub use async_copy::*;
+pub use barrier::{Delivery, NamedBarrier, TransactionBarrier, Turn, Turns};
 pub use compiler::macros::{Argument, Shared, kernel};
 pub use convert::ConvertFrom;
 pub use fragment::*;
 pub use group::{ThreadGroup, warp_coordinate};
 pub use memory::*;
 pub use mma::*;
-pub use pipeline::{Consumer, Delivery, Multistage, Pipeline, Producer, Stage};
+pub use pipeline::{Between, Consumer, Multistage, Pipeline, Producer, ProducerRegisters, Stage};
 pub use reducer::BlockReducer;
+pub use roles::{LaunchBounds, Role, Roles, role, split_block};
 pub use share::for_each_in_grid;
 #[doc(hidden)]
 pub use share::for_each_run;
@@ -90,4 +96,4 @@ pub use shared::{Overlay, Shared};
 pub use tile_order::{Bands, TileGrid, TileOrder, Work};
 pub use tilewright_layout::launch::Argument;
 pub use tma::*;
-pub use warpgroup::{PerWarpgroup, Warpgroup};
+pub use warpgroup::{Elected, PerWarpgroup, Warpgroup};

@@ -2,9 +2,12 @@
 
 use core::marker::PhantomData;
 
+use crate::thread::{fence_async_proxy, sync_cluster, sync_threads, thread_idx_x};
+
 /// A type that a kernel can take as a `#[shared]` parameter: a handle to a block's shared memory.
 ///
-/// A kernel's shared parameters, and the fields of a tuple, are placed in order, each aligned.
+/// A kernel's shared parameters, and the fields of a tuple, are placed in order, each aligned. The
+/// barriers among them are set up before its body runs.
 ///
 /// # Safety
 /// The value that [`place`](Self::place) returns must reach no shared memory outside the `BYTES`
@@ -18,6 +21,9 @@ pub unsafe trait Shared {
     const BYTES: usize;
     /// The alignment of its address: a power of two, at most 1024.
     const ALIGN: usize;
+    /// The barriers among its parts.
+    #[doc(hidden)]
+    const BARRIERS: Barriers = Barriers::NONE;
 
     /// Makes this thread's handle.
     ///
@@ -25,6 +31,109 @@ pub unsafe trait Shared {
     /// `address`, in the shared window, must be a multiple of `ALIGN` and begin `BYTES` that nothing
     /// else uses. Every thread of the block must place the type at the same address.
     unsafe fn place(address: u32) -> Self;
+
+    /// Sets its barriers up. One thread does, before the kernel's body.
+    ///
+    /// # Safety
+    /// As for [`place`](Self::place).
+    #[doc(hidden)]
+    #[inline(always)]
+    unsafe fn initialize(_address: u32) {}
+}
+
+/// What the barriers in a shared type need of their kernel.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Barriers {
+    /// Whether any lies in memory, and so must be set up.
+    pub(crate) are_in_memory: bool,
+    /// A bit for the ID of each named one.
+    named: u8,
+    /// The most threads of a block that one waits for.
+    pub(crate) threads: usize,
+    /// The most blocks that one waits for.
+    pub(crate) cluster: usize,
+}
+
+impl Barriers {
+    /// There are none.
+    pub const NONE: Self = Self {
+        are_in_memory: false,
+        named: 0,
+        threads: 0,
+        cluster: 1,
+    };
+
+    pub(crate) const fn in_memory(threads: usize) -> Self {
+        Self {
+            are_in_memory: true,
+            threads,
+            ..Self::NONE
+        }
+    }
+
+    pub(crate) const fn across(self, cluster: usize) -> Self {
+        Self { cluster, ..self }
+    }
+
+    pub(crate) const fn named(id: usize, threads: usize) -> Self {
+        Self {
+            named: 1 << id,
+            threads,
+            ..Self::NONE
+        }
+    }
+
+    /// Those of a type that holds buffers `S`, whose bytes it hands out or reuses.
+    pub(crate) const fn around<S: Shared>(self) -> Self {
+        assert!(
+            !S::BARRIERS.are_in_memory && S::BARRIERS.named == 0,
+            "a barrier cannot lie in a stage, a buffer or an `Overlay`: declare it beside them"
+        );
+        self
+    }
+
+    pub(crate) const fn repeated(self) -> Self {
+        assert!(self.named == 0, "a `NamedBarrier` cannot be repeated");
+        self
+    }
+
+    const fn and(self, other: Self) -> Self {
+        assert!(
+            self.named & other.named == 0,
+            "two `NamedBarrier`s of one kernel have the same ID"
+        );
+        Self {
+            are_in_memory: self.are_in_memory | other.are_in_memory,
+            named: self.named | other.named,
+            threads: larger(self.threads, other.threads),
+            cluster: larger(self.cluster, other.cluster),
+        }
+    }
+}
+
+const fn larger(a: usize, b: usize) -> usize {
+    if a > b { a } else { b }
+}
+
+/// Sets up the barriers of `S` for a whole cluster, which must call it together.
+///
+/// # Safety
+/// As for [`Shared::place`].
+#[inline(always)]
+pub unsafe fn initialize<S: Shared>(address: u32, cluster: usize) {
+    if const { S::BARRIERS.are_in_memory } {
+        if thread_idx_x() == 0 {
+            // SAFETY: the caller's promise is the same.
+            unsafe { S::initialize(address) };
+            fence_async_proxy();
+        }
+        if cluster > 1 {
+            sync_cluster()
+        } else {
+            sync_threads()
+        }
+    }
 }
 
 /// Lays out shared types one after another.
@@ -37,6 +146,8 @@ pub struct Placement {
     pub end: usize,
     /// The largest alignment so far.
     pub align: usize,
+    /// The barriers so far.
+    pub barriers: Barriers,
 }
 
 impl Placement {
@@ -45,6 +156,7 @@ impl Placement {
         start: 0,
         end: 0,
         align: 1,
+        barriers: Barriers::NONE,
     };
 
     /// Places one more.
@@ -58,11 +170,8 @@ impl Placement {
         Self {
             start: start as u32,
             end: start + T::BYTES,
-            align: if T::ALIGN > self.align {
-                T::ALIGN
-            } else {
-                self.align
-            },
+            align: larger(T::ALIGN, self.align),
+            barriers: self.barriers.and(T::BARRIERS),
         }
     }
 
@@ -75,6 +184,17 @@ impl Placement {
         *self = self.then::<T>();
         // SAFETY: `then` found the next aligned bytes that are free.
         unsafe { T::place(base + self.start) }
+    }
+
+    /// Places one more, and sets its barriers up.
+    ///
+    /// # Safety
+    /// As [`Shared::place`], for the whole that starts at `base`.
+    #[inline(always)]
+    pub unsafe fn initialize<T: Shared>(&mut self, base: u32) {
+        *self = self.then::<T>();
+        // SAFETY: `then` found the next aligned bytes that are free.
+        unsafe { T::initialize(base + self.start) }
     }
 }
 
@@ -101,6 +221,14 @@ macro_rules! shared_tuples {
         unsafe impl<$($field: Shared),*> Shared for ($($field,)*) {
             const BYTES: usize = Placement::EMPTY$(.then::<$field>())*.end;
             const ALIGN: usize = Placement::EMPTY$(.then::<$field>())*.align;
+            const BARRIERS: Barriers = Placement::EMPTY$(.then::<$field>())*.barriers;
+
+            #[inline(always)]
+            unsafe fn initialize(address: u32) {
+                let mut placement = Placement::EMPTY;
+                // SAFETY: each field gets its own part of the caller's bytes.
+                $(unsafe { placement.initialize::<$field>(address) };)*
+            }
 
             #[inline(always)]
             unsafe fn place(address: u32) -> Self {
@@ -120,12 +248,9 @@ pub struct Overlay<A, B>(pub A, pub B);
 
 // SAFETY: each lies within the larger size, at the larger alignment.
 unsafe impl<A: Shared, B: Shared> Shared for Overlay<A, B> {
-    const BYTES: usize = if A::BYTES > B::BYTES {
-        A::BYTES
-    } else {
-        B::BYTES
-    };
+    const BYTES: usize = larger(A::BYTES, B::BYTES);
     const ALIGN: usize = <(A, B)>::ALIGN;
+    const BARRIERS: Barriers = Barriers::NONE.around::<(A, B)>();
 
     #[inline]
     unsafe fn place(address: u32) -> Self {

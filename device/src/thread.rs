@@ -4,7 +4,7 @@
 
 use tilewright_layout::Uniform;
 
-pub use crate::mbarrier::fence_async_proxy;
+pub use crate::barrier::fence_async_proxy;
 use crate::{collective_ptx, compiler, ptx};
 
 /// Threads in a warp.
@@ -150,6 +150,49 @@ pub fn sync_cluster() {
 pub fn sync_warp() {
     // SAFETY: a barrier touches no memory.
     unsafe { collective_ptx!("bar.warp.sync -1;") }
+}
+
+/// The threads among which a fence or an atomic orders accesses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Scope {
+    /// This thread's block.
+    Block,
+    /// Its cluster. Needs sm_90a.
+    Cluster,
+    /// The whole GPU.
+    Gpu,
+}
+
+/// Releases this thread's earlier accesses to the atomics that follow, and acquires what the
+/// atomics before it saw released. Barriers extend both to the other threads that meet there.
+#[inline]
+pub fn fence(scope: Scope) {
+    // SAFETY: a fence changes no memory.
+    unsafe {
+        match scope {
+            Scope::Block => ptx!("fence.acq_rel.cta;"),
+            Scope::Cluster => ptx!("fence.acq_rel.cluster;"),
+            Scope::Gpu => ptx!("fence.acq_rel.gpu;"),
+        }
+    }
+}
+
+/// Waits until the kernel before this one in its stream has ended. Needs sm_90a.
+///
+/// A kernel that is launched to start early must call it before it touches global memory. In any
+/// other launch it returns at once.
+#[inline]
+pub fn wait_for_previous_kernel() {
+    // SAFETY: a wait changes no memory.
+    unsafe { ptx!("griddepcontrol.wait;") }
+}
+
+/// Lets the next kernel of the stream start early, once every block has called it. Needs sm_90a.
+#[inline]
+pub fn allow_next_kernel() {
+    // SAFETY: it touches no memory.
+    unsafe { ptx!("griddepcontrol.launch_dependents;") }
 }
 
 /// True in one lane of the warp, the same each time. The whole warp must call it together.

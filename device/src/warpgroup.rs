@@ -2,15 +2,17 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::Count;
+use tilewright_layout::{Const, Count, unroll};
 
+use crate::shared::Barriers;
 use crate::thread::{WARP_SIZE, elect_one, thread_idx_x};
 use crate::{Shared, collective_ptx};
 
-/// One of a kernel's consumer warpgroups, as its threads see it.
+/// One of the warpgroups of a [role](crate::role), as its threads see it.
 #[derive(Clone, Copy, Debug)]
 pub struct Warpgroup {
     index: u32,
+    barrier: u32,
     is_first_warp: bool,
 }
 
@@ -19,16 +21,19 @@ impl Warpgroup {
     pub const THREADS: usize = 128;
     pub(crate) const WARPS: usize = Self::THREADS / WARP_SIZE;
 
-    /// The warpgroup of this warp, counting from the first of the consumers' warps.
+    /// The warpgroup of this warp of the block, in a role that starts at the warpgroup `first`.
     #[inline]
-    pub(crate) const fn of_warp(warp: usize) -> Self {
+    pub(crate) const fn of_warp(warp: usize, first: usize) -> Self {
+        let in_block = (warp / Self::WARPS) as u32;
         Self {
-            index: (warp / Self::WARPS) as u32,
+            index: in_block - first as u32,
+            // Barrier 0 is the block's, which has at most 8 warpgroups.
+            barrier: if in_block == 0 { 8 } else { in_block },
             is_first_warp: warp.is_multiple_of(Self::WARPS),
         }
     }
 
-    /// Its index among the consumers.
+    /// Its index among the warpgroups of its role.
     #[inline]
     pub const fn index(self) -> usize {
         self.index as usize
@@ -43,8 +48,38 @@ impl Warpgroup {
     /// Waits for its threads, and orders their accesses to memory.
     #[inline]
     pub fn sync(self) {
-        // SAFETY: a barrier touches no memory. Barrier 0 is the block's.
-        unsafe { collective_ptx!("bar.sync {}, 128;", in(reg32) self.index + 1) }
+        // SAFETY: a barrier touches no memory.
+        unsafe { collective_ptx!("bar.sync {}, 128;", in(reg32) self.barrier) }
+    }
+
+    /// As [`sync`](Self::sync), and tells every thread whether `condition` holds in any.
+    #[inline]
+    pub fn sync_any(self, condition: bool) -> bool {
+        let mut any = u32::from(condition);
+        // SAFETY: it touches only its operand.
+        unsafe {
+            collective_ptx!(
+                "{{ .reg .pred any; setp.ne.u32 any, {0}, 0;",
+                "bar.red.or.pred any, {1}, 128, any; selp.u32 {0}, 1, 0, any; }}",
+                inout(reg32) any,
+                in(reg32) self.barrier,
+            );
+        }
+        any != 0
+    }
+
+    /// Picks `Threads` of its threads, 1 or all 128, and the same each time. All must call it together.
+    ///
+    /// Unlike a test of the thread's index, this tells `ptxas` that one thread runs the branch.
+    #[inline]
+    pub fn elect<Threads: Count>(self) -> Option<Elected<Threads>> {
+        const {
+            assert!(
+                matches!(Threads::COUNT, 1 | Self::THREADS),
+                "a producer has 1 or 128 threads"
+            )
+        };
+        (Threads::COUNT > 1 || self.is_leader()).then_some(Elected(PhantomData))
     }
 
     /// True in one of its threads, the same each time. All must call it together.
@@ -54,39 +89,20 @@ impl Warpgroup {
     }
 }
 
-/// The registers of a thread, for a warpgroup of which `P` threads produce, and `C` consumers.
-pub(crate) struct RegisterBudget<P, C>(PhantomData<(P, C)>);
+/// Proof that the code runs on `Threads` threads of a warpgroup: see [`Warpgroup::elect`].
+#[derive(Debug)]
+pub struct Elected<Threads = Const<1>>(PhantomData<Threads>);
 
-impl<P: Count, C: Count> RegisterBudget<P, C> {
-    /// A multiprocessor's registers, over the threads of one warpgroup.
-    const POOL: usize = 65536 / Warpgroup::THREADS;
-    /// Threads that copy for themselves keep an address for each of their rows.
-    const LEAST_FOR_PRODUCER: usize = if P::COUNT == 1 { 32 } else { 104 };
-    /// Warpgroups start level, and can trade only what the launch gave them, in steps of 8.
-    const AT_LAUNCH: usize = Self::POOL / (C::COUNT + 1) / 8 * 8 * (C::COUNT + 1);
-    const CONSUMER: usize = (Self::AT_LAUNCH - Self::LEAST_FOR_PRODUCER) / C::COUNT / 8 * 8;
-    const PRODUCER: usize = Self::AT_LAUNCH - Self::CONSUMER * C::COUNT;
-
-    /// Gives registers up. A lone consumer starts with all that a thread can have.
+impl<Threads> Clone for Elected<Threads> {
     #[inline]
-    pub(crate) fn shrink_producer() {
-        if const { C::COUNT > 1 } {
-            // SAFETY: `ptxas` fits the code that follows into this many registers.
-            unsafe { collective_ptx!("setmaxnreg.dec.sync.aligned.u32 {};", const Self::PRODUCER) }
-        }
-    }
-
-    /// Takes a share of what the producer gave up.
-    #[inline]
-    pub(crate) fn grow_consumer() {
-        if const { C::COUNT > 1 } {
-            // SAFETY: more registers change no value.
-            unsafe { collective_ptx!("setmaxnreg.inc.sync.aligned.u32 {};", const Self::CONSUMER) }
-        }
+    fn clone(&self) -> Self {
+        *self
     }
 }
 
-/// Shared memory with an `S` for each of `C` consumer warpgroups.
+impl<Threads> Copy for Elected<Threads> {}
+
+/// Shared memory with an `S` for each of the `C` warpgroups of a role.
 #[derive(Debug)]
 pub struct PerWarpgroup<S, C> {
     address: u32,
@@ -99,7 +115,7 @@ impl<S: Shared, C: Count> PerWarpgroup<S, C> {
     /// This warpgroup's own.
     ///
     /// # Panics
-    /// If there are more than `C` consumers.
+    /// If the role has more than `C`.
     #[inline]
     #[track_caller]
     pub fn of(self, warpgroup: Warpgroup) -> S {
@@ -116,6 +132,13 @@ impl<S: Shared, C: Count> PerWarpgroup<S, C> {
 unsafe impl<S: Shared, C: Count> Shared for PerWarpgroup<S, C> {
     const BYTES: usize = C::COUNT * Self::STRIDE;
     const ALIGN: usize = S::ALIGN;
+    const BARRIERS: Barriers = S::BARRIERS.repeated();
+
+    #[inline]
+    unsafe fn initialize(address: u32) {
+        // SAFETY: each is one of the `C` aligned places.
+        unroll::<C>(|index| unsafe { S::initialize(address + (index * Self::STRIDE) as u32) });
+    }
 
     #[inline]
     unsafe fn place(address: u32) -> Self {

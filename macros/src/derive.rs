@@ -70,6 +70,14 @@ pub(crate) fn shared(input: &DeriveInput) -> syn::Result<TokenStream> {
         unsafe impl #impl_generics #device::Shared for #name #type_generics #where_clause {
             const BYTES: usize = #empty #(.then::<#types>())*.end;
             const ALIGN: usize = #empty #(.then::<#types>())*.align;
+            const BARRIERS: #device::compiler::Barriers = #empty #(.then::<#types>())*.barriers;
+
+            #[inline(always)]
+            unsafe fn initialize(address: u32) {
+                let placement = &mut { #empty };
+                // SAFETY: each field gets its own part of the caller's bytes.
+                #(unsafe { placement.initialize::<#types>(address) };)*
+            }
 
             #[inline(always)]
             unsafe fn place(address: u32) -> Self {

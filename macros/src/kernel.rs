@@ -28,6 +28,8 @@ pub(crate) fn expand(options: TokenStream, mut function: ItemFn) -> syn::Result<
         block,
     } = function;
     let (docs, attrs): (Vec<_>, Vec<_>) = attrs.into_iter().partition(describes_the_handle);
+    let is_deprecated = docs.iter().any(|doc| doc.path().is_ident("deprecated"));
+    let uses_deprecated = is_deprecated.then(|| quote!(#[allow(deprecated)]));
     let Signature {
         ident: name,
         generics,
@@ -48,11 +50,13 @@ pub(crate) fn expand(options: TokenStream, mut function: ItemFn) -> syn::Result<
 
     Ok(quote! {
         #(#docs)*
+        #uses_deprecated
         #[allow(non_camel_case_types, dead_code)]
         #vis struct #name #impl_generics #where_clause {
             parameters: ::core::marker::PhantomData<fn(#(&#type_parameters),*)>,
         }
 
+        #uses_deprecated
         impl #impl_generics #name #type_generics #where_clause {
             // A kernel's signature is where its layouts and shared memory are spelled out.
             #[allow(clippy::type_complexity, clippy::too_many_arguments)]
@@ -61,6 +65,7 @@ pub(crate) fn expand(options: TokenStream, mut function: ItemFn) -> syn::Result<
             fn body(#inputs) #block
         }
 
+        #uses_deprecated
         impl #impl_generics #device::compiler::Definition for #name #type_generics #where_clause {
             type Parameters = (#(#arguments,)*);
             const SHARED: #device::compiler::Placement =
@@ -71,7 +76,11 @@ pub(crate) fn expand(options: TokenStream, mut function: ItemFn) -> syn::Result<
             #[allow(unused_variables, clippy::let_unit_value)]
             unsafe fn run(__arguments: Self::Parameters, __address: u32) {
                 // SAFETY: the caller gives the block's shared memory, as `SHARED` describes it.
-                let __shared = unsafe { <(#(#shared,)*) as #device::Shared>::place(__address) };
+                let __shared = unsafe {
+                    let cluster = <Self as #device::compiler::Definition>::BOUNDS.cluster;
+                    #device::compiler::initialize::<(#(#shared,)*)>(__address, cluster);
+                    <(#(#shared,)*) as #device::Shared>::place(__address)
+                };
                 Self::body(#(#values),*)
             }
         }
@@ -81,7 +90,7 @@ pub(crate) fn expand(options: TokenStream, mut function: ItemFn) -> syn::Result<
 }
 
 fn describes_the_handle(attribute: &Attribute) -> bool {
-    attribute.path().is_ident("doc")
+    attribute.path().is_ident("doc") || attribute.path().is_ident("deprecated")
 }
 
 fn check_signature(signature: &Signature) -> syn::Result<()> {

@@ -62,12 +62,13 @@ macro_rules! require {
 #[rustfmt::skip]
 pub const fn check<K: Definition>(name: &str) {
     let Bounds { arch, threads, cluster, blocks_per_sm } = K::BOUNDS;
-    let Placement { end: shared, align, .. } = K::SHARED;
+    let Placement { end: shared, align, barriers, .. } = K::SHARED;
     let (max_cluster, shared_per_sm) = match arch {
         Arch::Sm90a => (8, 228 * 1024),
         _ => (1, 164 * 1024),
     };
     let max_shared = shared_per_sm - RESERVED_SHARED_BYTES;
+    let has_mbarriers = matches!(arch, Arch::Sm90a);
     let arch = arch.name();
 
     require!(name, 1 <= threads && threads <= MAX_THREADS,
@@ -80,6 +81,12 @@ pub const fn check<K: Definition>(name: &str) {
         "takes " {shared} " bytes of shared memory, but a block on " arch " has " {max_shared});
     require!(name, align <= MAX_SHARED_ALIGN,
         "needs shared memory aligned to " {align} " bytes, but the most is " {MAX_SHARED_ALIGN});
+    require!(name, has_mbarriers || !barriers.are_in_memory,
+        "has barriers in shared memory, which need `arch = \"sm_90a\"`");
+    require!(name, barriers.threads <= threads,
+        "has a barrier for " {barriers.threads} " threads, but a block of " {threads});
+    require!(name, barriers.cluster <= 1 || barriers.cluster == cluster,
+        "has a pipeline for clusters of " {barriers.cluster} " blocks, but clusters of " {cluster});
     require!(name, K::PARAMETER_BYTES <= MAX_PARAMETER_BYTES,
         "takes " {K::PARAMETER_BYTES} " bytes of arguments, but the most is " {MAX_PARAMETER_BYTES});
 

@@ -30,7 +30,7 @@ mod print;
 #[cfg(target_arch = "nvptx64")]
 mod text;
 
-pub use crate::shared::Placement;
+pub use crate::shared::{Barriers, Placement, initialize};
 pub use definition::{Bounds, Definition, check};
 pub use entry::{Parameter, enter};
 pub use intrinsics::{converge, fma_f32, fma_f64, thread_index};

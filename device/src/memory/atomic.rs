@@ -7,6 +7,7 @@ use tilewright_layout::{Coordinate, Descriptor, Element, Offset, Tensor};
 
 use super::{GlobalMut, LdsRef, LdsStorage};
 use crate::ptx;
+use crate::thread::{Scope, fence};
 
 /// Tensors whose elements many threads may update at once: writable ones in global or shared memory.
 ///
@@ -37,6 +38,8 @@ impl<S: AtomicStorage, D: Descriptor> Atomics<S::Element, D> for Tensor<S, D> {
             address: offset.map_or(0, |offset| self.storage().element_address(offset)),
             is_shared: S::IS_SHARED,
             is_valid: offset.is_some(),
+            acquires: None,
+            releases: None,
             element: PhantomData,
         }
     }
@@ -81,15 +84,45 @@ impl<S: AtomicStorage> AtomicStorage for &mut S {
 
 /// An element from [`Atomics::atomic`]. Each operation gives the value that it had before.
 ///
-/// They are atomic across the GPU and relaxed: they order no other access. An invalid element, such
-/// as one past a ragged edge, is left alone and gives zero.
+/// They are atomic across the GPU, and order no other access unless asked to [`acquire`](Self::acquire)
+/// or [`release`](Self::release). An invalid element, such as one past a ragged edge, is left alone
+/// and gives zero.
 #[derive(Clone, Copy, Debug)]
 #[must_use = "it does nothing until an operation is called"]
 pub struct Atomic<'a, T> {
     address: u64,
     is_shared: bool,
     is_valid: bool,
+    acquires: Option<Scope>,
+    releases: Option<Scope>,
     element: PhantomData<&'a T>,
+}
+
+impl<T> Atomic<'_, T> {
+    /// Has this thread see all that came before a release within `scope`, if it reads that value.
+    #[inline]
+    pub fn acquire(mut self, scope: Scope) -> Self {
+        self.acquires = Some(scope);
+        self
+    }
+
+    /// Shows this thread's earlier accesses to those within `scope` that acquire what it writes.
+    #[inline]
+    pub fn release(mut self, scope: Scope) -> Self {
+        self.releases = Some(scope);
+        self
+    }
+
+    #[inline]
+    fn between_fences(&self, access: impl FnOnce()) {
+        if let Some(scope) = self.releases {
+            fence(scope);
+        }
+        access();
+        if let Some(scope) = self.acquires {
+            fence(scope);
+        }
+    }
 }
 
 macro_rules! operation {
@@ -99,7 +132,7 @@ macro_rules! operation {
         pub fn $name(self, $($operand: $element),*) -> $element {
             let mut before = <$element>::default();
             // SAFETY: a valid element lies inside its storage, and is aligned.
-            unsafe {
+            self.between_fences(|| unsafe {
                 if self.is_valid && self.is_shared {
                     ptx!(
                         concat!("atom.shared.", $instruction, " {}, [{}], ", $operands, ";"),
@@ -111,7 +144,7 @@ macro_rules! operation {
                         out($class) before, in(reg64) self.address, $(in($class) $operand),*
                     );
                 }
-            }
+            });
             before
         }
     };
@@ -120,6 +153,34 @@ macro_rules! operation {
 macro_rules! integers {
     ($($element:ty: $class:ident, $sign:literal, $bits:literal;)*) => {$(
         impl Atomic<'_, $element> {
+            /// Reads it.
+            #[inline]
+            pub fn load(self) -> $element {
+                let mut value = 0;
+                // SAFETY: a valid element lies inside its storage, and is aligned.
+                self.between_fences(|| unsafe {
+                    if self.is_valid && self.is_shared {
+                        ptx!(concat!("ld.relaxed.gpu.shared.b", $bits, " {}, [{}];"), out($class) value, in(reg32) self.address as u32);
+                    } else if self.is_valid {
+                        ptx!(concat!("ld.relaxed.gpu.global.b", $bits, " {}, [{}];"), out($class) value, in(reg64) self.address);
+                    }
+                });
+                value
+            }
+
+            /// Writes it, and does not wait to learn what it held.
+            #[inline]
+            pub fn store(self, value: $element) {
+                // SAFETY: a valid element lies inside its storage, and is aligned.
+                self.between_fences(|| unsafe {
+                    if self.is_valid && self.is_shared {
+                        ptx!(concat!("st.relaxed.gpu.shared.b", $bits, " [{}], {};"), in(reg32) self.address as u32, in($class) value);
+                    } else if self.is_valid {
+                        ptx!(concat!("st.relaxed.gpu.global.b", $bits, " [{}], {};"), in(reg64) self.address, in($class) value);
+                    }
+                });
+            }
+
             operation! {
                 /// Adds, and wraps on overflow.
                 fetch_add(value): $element, $class, concat!("add.u", $bits), "{}"

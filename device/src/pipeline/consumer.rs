@@ -6,11 +6,11 @@ use core::ops::Deref;
 use tilewright_layout::{Const, Count};
 
 use super::Ring;
-use crate::mbarrier::MBarrier;
+use crate::barrier::MBarrier;
 use crate::thread::{lane_idx, sync_warp};
 use crate::{Shared, Warpgroup};
 
-/// An end of a [`Pipeline`](crate::Pipeline) that drains it. Every consumer sees every stage.
+/// An end of a [`Pipeline`](crate::Pipeline) that drains it. It waits for or skips every stage.
 #[derive(Debug)]
 pub struct Consumer<S, Stages, Cluster = Const<1>> {
     ring: Ring<S, Stages>,
@@ -45,6 +45,15 @@ impl<S: Shared, Stages: Count, Cluster: Count> Consumer<S, Stages, Cluster> {
         };
         self.ring.advance();
         stage
+    }
+
+    /// Passes over stages that other warpgroups drain.
+    ///
+    /// A barrier tells only two laps of the ring apart. So before its next [`wait`](Self::wait),
+    /// this warpgroup must know that they have had those stages, as a [`Turn`](crate::Turn) tells it.
+    #[inline]
+    pub fn skip(&mut self, stages: usize) {
+        self.ring.advance_by(stages as u32);
     }
 }
 

@@ -4,104 +4,91 @@ mod consumer;
 mod multistage;
 mod producer;
 mod ring;
+mod specialize;
 
 use core::marker::PhantomData;
 
 pub use consumer::{Consumer, Stage};
 pub use multistage::Multistage;
-pub use producer::{Delivery, Producer};
+pub use producer::{Producer, ProducerRegisters};
 use ring::Ring;
 use tilewright_layout::{Const, Count, unroll};
 
-use crate::mbarrier::fence_async_proxy;
-use crate::thread::{
-    block_dim_x, cluster_dim, elect_one, sync_cluster, sync_threads, thread_idx_x, warp_idx,
-};
-use crate::warpgroup::RegisterBudget;
-use crate::{Shared, Warpgroup};
+use crate::shared::Barriers;
+use crate::{Elected, Shared, Warpgroup};
 
 /// `Stages` buffers of type `S` in shared memory, which a producer fills and consumers drain in turn.
 ///
-/// Each stage has a barrier that says it is full, and one that says it is empty again. With a
-/// `Cluster` of several blocks, a stage is empty only once all their consumers are done with it, so
-/// that one block's producer may fill it for all. Needs sm_90a.
+/// `Ends` is a [`Between`]. Each stage has a barrier that says it is full, and one that says it is
+/// empty again. With a `Cluster` of several blocks, a stage is empty only once all their consumers
+/// are done with it, so that one block's producer may fill it for all. Needs sm_90a.
+///
+/// ```
+/// use tilewright_device::prelude::*;
+/// use tilewright_device::{Between, ByRows, Panels, Pipeline, TmaMatrix, role, split_block};
+///
+/// type Tile = shape!(64, 64);
+/// type Staged = Panels<f16, Tile, ByRows>;
+///
+/// #[kernel(arch = "sm_90a", threads = 256)]
+/// pub fn first_columns(
+///     source: TmaMatrix<f16, Staged>,
+///     mut target: MatrixMut<f16>,
+///     #[shared] tiles: Pipeline<LdsTile<f16, Staged>, Const<4>, Const<1>, Between<Const<1>, Const<1>>>,
+/// ) {
+///     let rows = 0..source.tile_count::<Tile>().0;
+///     let load = role::<Const<1>>(|warpgroup| {
+///         let Some(thread) = warpgroup.elect() else { return };
+///         let mut producer = tiles.producer(thread);
+///         for row in rows.clone() {
+///             producer.fill(|tile, delivery| delivery.copy(&source.view().tile::<Tile>((row, 0)), tile));
+///         }
+///     });
+///     let store = role::<Const<1>>(|warpgroup| {
+///         let mut consumer = tiles.consumer(warpgroup);
+///         for row in rows.clone() {
+///             Const::<128>::copy(&consumer.wait(), &mut target.view_mut().tile::<Tile>((row, 0)));
+///         }
+///     });
+///     split_block::<Self>((load, store));
+/// }
+/// ```
 #[derive(Debug)]
-pub struct Pipeline<S, Stages, Cluster = Const<1>> {
+pub struct Pipeline<S, Stages, Cluster = Const<1>, Ends = ()> {
     address: u32,
-    contents: PhantomData<(S, Stages, Cluster)>,
+    contents: PhantomData<(S, Stages, Cluster, Ends)>,
 }
 
-impl<S: Shared, Stages: Count, Cluster: Count> Pipeline<S, Stages, Cluster> {
-    /// Sets the barriers up and runs each thread's role. The whole cluster must call it.
-    ///
-    /// `Producers` threads of the first warpgroup run `produce`: 1 is enough for TMA, and other
-    /// copies need all 128. The other `Consumers` warpgroups run `consume`, with the registers that
-    /// the first can spare, for which the kernel needs `blocks_per_sm = 1`.
-    ///
-    /// # Panics
-    /// If the block is not one warpgroup more than `Consumers`, or the cluster is not `Cluster`.
-    #[inline]
-    #[track_caller]
-    pub fn specialize<Producers: Count, Consumers: Count>(
-        self,
-        produce: impl FnOnce(Producer<S, Stages, Producers, Cluster>),
-        consume: impl FnOnce(Consumer<S, Stages, Cluster>),
-    ) {
-        const {
-            assert!(
-                matches!(Producers::COUNT, 1 | Warpgroup::THREADS),
-                "a pipeline has 1 or 128 producer threads"
-            )
-        };
-        assert!(
-            block_dim_x().get() == (Consumers::COUNT + 1) * Warpgroup::THREADS,
-            "the block must have a warpgroup for the producer and one for each consumer"
-        );
-        assert!(
-            Cluster::COUNT == 1 || cluster_dim().get() == Cluster::COUNT,
-            "the pipeline is for another size of cluster"
-        );
-        if thread_idx_x() == 0 {
-            let mut ring = Ring::<S, Stages>::new(self.address);
-            unroll::<Stages>(|_| {
-                ring.full().init(Producers::COUNT);
-                ring.empty()
-                    .init(Cluster::COUNT * Consumers::COUNT * Warpgroup::WARPS);
-                ring.advance();
-            });
-            fence_async_proxy();
-        }
-        if const { Cluster::COUNT > 1 } {
-            sync_cluster()
-        } else {
-            sync_threads()
-        }
+/// The ends of a [`Pipeline`]: each stage is filled by `Producers` threads, which are 1 for TMA and
+/// 128 for other copies, and drained by `Consumers` warpgroups of each block.
+#[derive(Debug)]
+pub struct Between<Producers, Consumers>(PhantomData<(Producers, Consumers)>);
 
-        // `ptxas` moves registers only if each role is one arm of a single branch.
-        let warp = warp_idx().get();
-        if let Some(consumer_warp) = warp.checked_sub(Warpgroup::WARPS) {
-            RegisterBudget::<Producers, Consumers>::grow_consumer();
-            // SAFETY: the block has no more warps than this, as asserted above.
-            unsafe {
-                core::hint::assert_unchecked(consumer_warp < Consumers::COUNT * Warpgroup::WARPS)
-            };
-            consume(Consumer::new(
-                self.address,
-                Warpgroup::of_warp(consumer_warp),
-            ));
-        } else {
-            RegisterBudget::<Producers, Consumers>::shrink_producer();
-            if Producers::COUNT > 1 || (warp == 0 && elect_one()) {
-                produce(Producer::new(self.address));
-            }
-        }
+impl<S: Shared, Stages: Count, Cluster: Count, Producers: Count, Consumers: Count>
+    Pipeline<S, Stages, Cluster, Between<Producers, Consumers>>
+{
+    /// The end that fills it, at the first stage. Call it once: the handle keeps the phase.
+    #[inline]
+    pub fn producer(&self, _: Elected<Producers>) -> Producer<S, Stages, Producers, Cluster> {
+        Producer::new(self.address)
+    }
+
+    /// An end that drains it, at the first stage. Call it once: the handle keeps the phase.
+    #[inline]
+    pub fn consumer(&self, warpgroup: Warpgroup) -> Consumer<S, Stages, Cluster> {
+        Consumer::new(self.address, warpgroup)
     }
 }
 
 // SAFETY: the ring's stages and barriers lie within these bytes.
-unsafe impl<S: Shared, Stages: Count, Cluster: Count> Shared for Pipeline<S, Stages, Cluster> {
+unsafe impl<S: Shared, Stages: Count, Cluster: Count, Producers: Count, Consumers: Count> Shared
+    for Pipeline<S, Stages, Cluster, Between<Producers, Consumers>>
+{
     const BYTES: usize = Ring::<S, Stages>::BYTES_WITH_BARRIERS;
     const ALIGN: usize = Ring::<S, Stages>::ALIGN;
+    const BARRIERS: Barriers = Barriers::in_memory(Consumers::COUNT * Warpgroup::THREADS)
+        .across(Cluster::COUNT)
+        .around::<S>();
 
     #[inline]
     unsafe fn place(address: u32) -> Self {
@@ -109,5 +96,16 @@ unsafe impl<S: Shared, Stages: Count, Cluster: Count> Shared for Pipeline<S, Sta
             address,
             contents: PhantomData,
         }
+    }
+
+    #[inline]
+    unsafe fn initialize(address: u32) {
+        let mut ring = Ring::<S, Stages>::new(address);
+        unroll::<Stages>(|_| {
+            ring.full().init(Producers::COUNT);
+            ring.empty()
+                .init(Cluster::COUNT * Consumers::COUNT * Warpgroup::WARPS);
+            ring.advance();
+        });
     }
 }

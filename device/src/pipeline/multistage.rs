@@ -8,6 +8,7 @@ use tilewright_layout::{Const, Count};
 use super::Ring;
 use crate::Shared;
 use crate::async_copy::{BlockCopies, commit_copies, wait_for_copies};
+use crate::shared::Barriers;
 use crate::thread::sync_threads;
 
 /// `Stages` buffers of type `S` in shared memory, which a whole block fills by `cp.async` and then
@@ -66,7 +67,11 @@ impl<S: Shared, Stages: Count> Multistage<S, Stages> {
 
 // SAFETY: the ring's stages lie within these bytes, and it uses no barriers.
 unsafe impl<S: Shared, Stages: Count> Shared for Multistage<S, Stages> {
-    const BYTES: usize = Ring::<S, Stages>::BYTES;
+    const BYTES: usize = {
+        assert!(Stages::COUNT >= 2, "a pipeline needs at least two stages");
+        Ring::<S, Stages>::BYTES
+    };
+    const BARRIERS: Barriers = Barriers::NONE.around::<S>();
     const ALIGN: usize = Ring::<S, Stages>::ALIGN;
 
     #[inline]

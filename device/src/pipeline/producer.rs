@@ -5,10 +5,9 @@ use core::marker::PhantomData;
 use tilewright_layout::{Const, Count};
 
 use super::Ring;
-use crate::Shared;
-use crate::async_copy::{AsyncCopies, commit_copies, wait_for_copies};
-use crate::mbarrier::{MBarrier, fence_async_proxy};
-use crate::thread::thread_idx_x;
+use crate::async_copy::{commit_copies, wait_for_copies};
+use crate::thread::fence_async_proxy;
+use crate::{Delivery, Shared};
 
 /// The end of a [`Pipeline`](crate::Pipeline) that fills it, held by `Threads` threads.
 ///
@@ -21,6 +20,15 @@ pub struct Producer<S: Shared, Stages: Count, Threads: Count = Const<1>, Cluster
     oldest: Ring<S, Stages>,
     in_flight: u32,
     team: PhantomData<(Threads, Cluster)>,
+}
+
+/// The [registers](crate::Role::registers) that suit a role in which `Threads` threads fill a pipeline.
+#[derive(Debug)]
+pub struct ProducerRegisters<Threads>(PhantomData<Threads>);
+
+impl<Threads: Count> Count for ProducerRegisters<Threads> {
+    /// Threads that copy for themselves keep an address for each of their rows.
+    const COUNT: usize = if Threads::COUNT == 1 { 32 } else { 104 };
 }
 
 /// How many stages' copies stay in flight behind the newest. Consumers hold two stages at a time.
@@ -49,16 +57,11 @@ impl<S: Shared, Stages: Count, Threads: Count, Cluster: Count>
     #[inline]
     pub fn fill(&mut self, load: impl FnOnce(&mut S, &mut Delivery<Threads, Cluster>)) {
         self.ring.empty().wait(self.ring.parity ^ 1);
-        let mut delivery = Delivery {
-            barrier: self.ring.full(),
-            bytes: 0,
-            team: PhantomData,
-        };
+        let mut delivery = Delivery::new(self.ring.full());
         load(&mut self.ring.buffers(), &mut delivery);
         self.ring.advance();
         if const { Threads::COUNT == 1 } {
-            // The bytes may land before they are expected: the phase cannot end without this arrival.
-            return delivery.barrier.arrive_expecting(delivery.bytes);
+            return delivery.arrive();
         }
         commit_copies();
         self.in_flight += 1;
@@ -95,45 +98,4 @@ impl<S: Shared, Stages: Count, Threads: Count, Cluster: Count> Drop
             }
         }
     }
-}
-
-/// Takes the copies that a stage waits for, from a producer of `Threads` threads.
-#[derive(Debug)]
-pub struct Delivery<Threads = Const<1>, Cluster = Const<1>> {
-    barrier: MBarrier,
-    bytes: u32,
-    team: PhantomData<(Threads, Cluster)>,
-}
-
-impl<Threads: Count, Cluster: Count> Delivery<Threads, Cluster> {
-    /// Has one thread `start` bulk copies of this size, with the barrier that they must signal.
-    #[inline]
-    pub(crate) fn bulk(&mut self, bytes: usize, start: impl FnOnce(MBarrier)) {
-        if const { Threads::COUNT == 1 } {
-            self.bytes += bytes as u32;
-            start(self.barrier);
-        } else if thread_idx_x() == 0 {
-            self.barrier.expect(bytes as u32);
-            start(self.barrier);
-        }
-    }
-}
-
-impl<Threads: Count, Cluster> AsyncCopies for Delivery<Threads, Cluster> {
-    type Threads = WholeWarpgroup<Threads>;
-}
-
-/// A lone producer never waits for `cp.async`, so it must not start any.
-#[doc(hidden)]
-#[derive(Debug)]
-pub struct WholeWarpgroup<Threads>(PhantomData<Threads>);
-
-impl<Threads: Count> Count for WholeWarpgroup<Threads> {
-    const COUNT: usize = {
-        assert!(
-            Threads::COUNT > 1,
-            "copies other than TMA's need a producer of 128 threads"
-        );
-        Threads::COUNT
-    };
 }

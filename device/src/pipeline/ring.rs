@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use tilewright_layout::Count;
 
 use crate::Shared;
-use crate::mbarrier::MBarrier;
+use crate::barrier::MBarrier;
 
 /// In memory the stages come first, then any full barriers, then the empty ones.
 #[derive(Debug)]
@@ -25,7 +25,7 @@ impl<S: Shared, Stages: Count> Ring<S, Stages> {
     };
     const STRIDE: usize = S::BYTES.next_multiple_of(Self::ALIGN);
     pub(super) const BYTES: usize = {
-        assert!(Stages::COUNT >= 2, "a pipeline needs at least two stages");
+        assert!(Stages::COUNT > 0, "a pipeline needs a stage");
         Stages::COUNT * Self::STRIDE
     };
     pub(super) const BYTES_WITH_BARRIERS: usize = Self::BYTES + 2 * Stages::COUNT * MBarrier::BYTES;
@@ -62,6 +62,13 @@ impl<S: Shared, Stages: Count> Ring<S, Stages> {
         let wraps = self.stage + 1 == Stages::COUNT as u32;
         self.stage = if wraps { 0 } else { self.stage + 1 };
         self.parity ^= u32::from(wraps);
+    }
+
+    #[inline]
+    pub(super) fn advance_by(&mut self, stages: u32) {
+        let ahead = self.stage + stages;
+        self.stage = ahead % Stages::COUNT as u32;
+        self.parity ^= ahead / Stages::COUNT as u32 % 2;
     }
 
     #[inline]

@@ -1,0 +1,12 @@
+//! Barriers that a kernel declares as `#[shared]` parameters.
+
+mod mbarrier;
+mod named;
+mod transaction;
+mod turns;
+
+pub(crate) use mbarrier::MBarrier;
+pub use mbarrier::fence_async_proxy;
+pub use named::NamedBarrier;
+pub use transaction::{Delivery, TransactionBarrier};
+pub use turns::{Turn, Turns};
