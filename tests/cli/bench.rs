@@ -33,7 +33,11 @@ fn cases_are_listed_with_their_work() {
 
 #[test]
 fn the_built_in_layers_are_the_reference_ones_and_every_reference_shape_is_read() {
-    let files = ["gemm-shapes.jsonl", "conv-shapes.jsonl"];
+    let files = [
+        "gemm-shapes.jsonl",
+        "gemm-shapes-mid.jsonl",
+        "conv-shapes.jsonl",
+    ];
     let folder = Folder::new();
     for name in files {
         let Some(source) = tilewright_testing::shared_file(&format!("cases/{name}")) else {
@@ -54,9 +58,39 @@ fn the_built_in_layers_are_the_reference_ones_and_every_reference_shape_is_read(
         figures("bench --list conv/ --conv-shapes conv-shapes.jsonl"),
         figures("bench --list conv/")
     );
-    let shapes = fs::read_to_string(folder.path(files[0])).unwrap();
-    let listed = figures("bench --list shapes/ --gemm-shapes gemm-shapes.jsonl");
-    assert_eq!(listed.len(), shapes.lines().count());
+    let shapes = |name| {
+        fs::read_to_string(folder.path(name))
+            .unwrap()
+            .lines()
+            .count()
+    };
+    let listed = figures(
+        "bench --list shapes/ --gemm-shapes gemm-shapes.jsonl --gemm-shapes gemm-shapes-mid.jsonl",
+    );
+    assert_eq!(listed.len(), shapes(files[0]) + shapes(files[1]));
+}
+
+#[test]
+fn fused_products_and_several_files_of_shapes_are_listed_in_order() {
+    let folder = Folder::new();
+    for name in ["one", "two"] {
+        fs::write(folder.path(name), SHAPE.replace("a<b&c", name)).unwrap();
+    }
+    let output = folder.run("bench --list fused/ shapes/ --gemm-shapes two --gemm-shapes one");
+    let names = (output.lines().skip(1)).filter_map(|row| row.split_whitespace().next());
+    assert_eq!(
+        Vec::from_iter(names),
+        [
+            "fused/bf16.4096.row_col.bias_gelu_tanh",
+            "fused/bf16.8192.row_col.bias_gelu_tanh",
+            "shapes/two",
+            "shapes/one"
+        ]
+    );
+    folder.refuse(
+        "bench --list --gemm-shapes one --gemm-shapes three",
+        &["three"],
+    );
 }
 
 #[test]
@@ -142,11 +176,11 @@ mod on_the_fake_driver {
         fs::write(folder.path("gemm.jsonl"), SHAPE).unwrap();
         fs::write(folder.path("conv.jsonl"), layer).unwrap();
         let files = "--gemm-shapes gemm.jsonl --conv-shapes conv.jsonl";
-        let options = format!("--check --sweep {files} shapes/ conv/ f32/ other/");
+        let options = format!("--check --sweep {files} shapes/ conv/ f32/ fused/bf16.32 other/");
         let Some((_, _, json)) = bench(&folder, "", &options) else {
             return;
         };
-        assert_eq!(outcomes(&json).len(), 8);
+        assert_eq!(outcomes(&json).len(), 9);
         for outcome in outcomes(&json) {
             let variants = outcome["variants"].as_array().unwrap();
             let is_right =

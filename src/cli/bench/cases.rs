@@ -23,6 +23,7 @@ pub(super) struct Case {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Group {
     Square,
+    Fused,
     Shapes,
     F32,
     Conv,
@@ -50,6 +51,7 @@ pub(super) fn squares(size: usize) -> Vec<Case> {
         let epilogue = match fused {
             Some(Fused::Relu) => ".bias_relu",
             Some(Fused::Gelu) => ".bias_gelu",
+            Some(Fused::GeluTanh) => ".bias_gelu_tanh",
             None => "",
         };
         let problem = Problem::Gemm(Product {
@@ -80,6 +82,8 @@ pub(super) fn squares(size: usize) -> Vec<Case> {
         product(Group::Square, Bf16, size, linear, None),
         product(Group::Square, Bf16, 2 * size, linear, None),
         product(Group::F32, F32, size, [true, true], None),
+        product(Group::Fused, Bf16, size, linear, Some(Fused::GeluTanh)),
+        product(Group::Fused, Bf16, 2 * size, linear, Some(Fused::GeluTanh)),
         conversion(F32, F32, true),
         conversion(Bf16, Bf16, true),
         conversion(F32, Bf16, true),

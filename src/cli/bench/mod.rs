@@ -55,9 +55,9 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
 
-    /// Adds bf16 products, from lines such as {"name":"qkv","m":4096,"n":6144,"k":4096,"b_transposed":true}
+    /// Adds bf16 products, from lines such as {"name":"qkv","m":4096,"n":6144,"k":4096,"b_transposed":true}. May be given several times
     #[arg(long, value_name = "FILE", help_heading = "Problems")]
-    gemm_shapes: Option<PathBuf>,
+    gemm_shapes: Vec<PathBuf>,
     /// Replaces ResNet-50's layers, from lines such as {"name":"stem","c":3,"h":224,"w":224,"k":64,"r":7,"s":7,"stride":[2,2],"pad":[3,3]}
     #[arg(long, value_name = "FILE", help_heading = "Problems")]
     conv_shapes: Option<PathBuf>,
@@ -150,7 +150,7 @@ impl Arguments {
     /// Those that the targets are set for come first, in case time runs out.
     fn cases(&self) -> Result<Vec<Case>> {
         let mut cases = cases::squares(self.size);
-        if let Some(path) = &self.gemm_shapes {
+        for path in &self.gemm_shapes {
             cases.extend(shapes::products(path)?);
         }
         cases.extend(match &self.conv_shapes {

@@ -37,6 +37,8 @@ pub(super) struct Product {
 pub(super) enum Fused {
     Relu,
     Gelu,
+    /// GELU's approximation by tanh, which is the form that cuBLASLt has.
+    GeluTanh,
 }
 
 /// A convolution of an NHWC image in bf16. Each pair is the height's and the width's.

@@ -42,6 +42,9 @@ pub(super) struct Variant {
     pub(super) workspace_bytes: usize,
     /// The fall in the device's free memory while it was planned and run.
     pub(super) allocated_bytes: usize,
+    /// The local memory of each thread, which is its spills and stack, in what the driver compiled.
+    /// Of several launches, the largest.
+    pub(super) local_bytes: Option<usize>,
     /// Against float64, in the Frobenius norm.
     pub(super) relative_error: Option<f64>,
     pub(super) speed: Option<Speed>,
@@ -133,7 +136,7 @@ fn the_roofline_is_the_nearer_of_two_peaks() {
     };
     // In a millisecond: 16·10⁹ operations in bf16, 2·10⁹ in f32, and a transposition of 32 MB.
     let cases = super::cases::squares(1000);
-    for (index, expected) in [(1, 0.016), (2, 0.04), (3, 0.032 / 3.0)] {
+    for (index, expected) in [(1, 0.016), (2, 0.04), (5, 0.032 / 3.0)] {
         assert!((share(&cases[index].problem) - expected).abs() < 1e-12);
     }
 }

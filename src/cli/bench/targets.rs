@@ -63,18 +63,24 @@ pub(super) fn judge(cases: &[Case], outcomes: &[Outcome], size: usize) -> Vec<Ta
             1.0,
         ),
         target(
+            "The same with bias and GELU, the slower",
+            Group::Fused,
+            least,
+            1.0,
+        ),
+        target(
             "--gemm-shapes in bf16, geometric mean",
             Group::Shapes,
             geometric_mean,
-            0.95,
+            0.97,
         ),
         target(
             "--gemm-shapes in bf16, the slowest",
             Group::Shapes,
             least,
-            0.7,
+            0.8,
         ),
-        target(&format!("True f32 at {SIZE}³"), Group::F32, least, 0.85),
+        target(&format!("True f32 at {SIZE}³"), Group::F32, least, 0.9),
         target(
             &format!("ResNet-50's layers at batch {BATCH}, total time"),
             Group::Conv,
@@ -177,16 +183,34 @@ mod tests {
     #[test]
     fn each_group_has_its_own_goal_and_needs_all_its_cases() {
         let cases = [squares(SIZE), resnet50(BATCH)].concat();
-        let mut found = outcomes(&cases, |_| 0.87);
+        let mut found = outcomes(&cases, |_| 0.95);
         assert_eq!(
             verdicts(&cases, &found, SIZE),
-            [Missed, NotMeasured, NotMeasured, Met, Missed, Missed, Met]
+            [Missed, Missed, NotMeasured, NotMeasured, Met, Met, Met, Met]
         );
-        assert_eq!(verdicts(&cases, &found, 64)[3], OtherSizes);
+        assert_eq!(verdicts(&cases, &found, 64)[4], OtherSizes);
         found[1].variants[0].ratio = None;
         found.pop();
         let found = verdicts(&cases, &found, SIZE);
-        assert_eq!([found[0], found[4]], [NotMeasured; 2]);
+        assert_eq!([found[0], found[5]], [NotMeasured; 2]);
+    }
+
+    #[test]
+    fn each_goal_is_missed_just_below_it() {
+        let mut cases = [squares(SIZE), resnet50(BATCH)].concat();
+        cases.push(Case::new(Group::Shapes, "one", cases[0].problem));
+        for (index, goal) in [1.0, 1.0, 0.97, 0.8, 0.9, 0.9, 0.9].into_iter().enumerate() {
+            let verdict = |ratio| verdicts(&cases, &outcomes(&cases, |_| ratio), SIZE)[index];
+            assert_eq!([goal - 1e-3, goal + 1e-3].map(verdict), [Missed, Met]);
+        }
+    }
+
+    #[test]
+    fn fused_products_are_judged_apart_from_plain_ones() {
+        let cases = squares(SIZE);
+        let is_slow = |index: usize| cases[index].name == "fused/bf16.8192.row_col.bias_gelu_tanh";
+        let found = outcomes(&cases, |index| if is_slow(index) { 0.99 } else { 1.0 });
+        assert_eq!(verdicts(&cases, &found, SIZE)[..2], [Met, Missed]);
     }
 
     #[test]
@@ -194,16 +218,16 @@ mod tests {
         let mut cases = squares(SIZE)[..2].to_vec();
         cases.iter_mut().for_each(|case| case.group = Group::Shapes);
         let targets = judge(&cases, &outcomes(&cases, |index| [0.5, 2.0][index]), SIZE);
-        assert_eq!((targets[1].measured, targets[1].verdict), (Some(1.0), Met));
+        assert_eq!((targets[2].measured, targets[2].verdict), (Some(1.0), Met));
         assert_eq!(
-            (targets[2].measured, targets[2].verdict),
+            (targets[3].measured, targets[3].verdict),
             (Some(0.5), Missed)
         );
 
         // The third of them is there three times, so 53 seconds become 56.
         let cases = resnet50(1);
         let found = outcomes(&cases, |index| if index == 2 { 0.5 } else { 1.0 });
-        let target = &judge(&cases, &found, SIZE)[4];
+        let target = &judge(&cases, &found, SIZE)[5];
         assert_eq!(
             (target.measured, target.verdict),
             (Some(53.0 / 56.0), OtherSizes)

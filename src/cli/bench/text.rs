@@ -7,7 +7,7 @@ use super::problem::Problem;
 use super::results::{Outcome, Speed, Variant};
 use crate::output::table;
 
-const HEADINGS: [&str; 9] = [
+const HEADINGS: [&str; 10] = [
     "case",
     "kernel / splits",
     "µs",
@@ -17,6 +17,7 @@ const HEADINGS: [&str; 9] = [
     "spread",
     "roofline",
     "extra MiB",
+    "local bytes",
 ];
 
 pub(super) fn write(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
@@ -57,13 +58,16 @@ pub(super) fn write(findings: &Findings, out: &mut dyn Write) -> io::Result<()> 
 pub(super) fn line(outcome: &Outcome) -> String {
     let name = &outcome.case.name;
     let failures = Vec::from_iter(outcome.failures());
-    match (outcome.ratio(), outcome.variants.first()) {
+    let chosen = outcome.variants.first();
+    let local = chosen.and_then(|chosen| chosen.local_bytes);
+    let local = local.map_or(String::new(), |bytes| format!(", with {bytes} local bytes"));
+    match outcome.ratio() {
         _ if !failures.is_empty() => format!("{name}: FAILED: {}", failures.join("; ")),
-        (Some(ratio), _) => format!("{name}: {ratio:.3} of the peer's speed"),
-        (None, chosen) => {
+        Some(ratio) => format!("{name}: {ratio:.3} of the peer's speed{local}"),
+        None => {
             let error = chosen.and_then(|chosen| chosen.relative_error);
             format!(
-                "{name}: right, {:.1e} from float64",
+                "{name}: right, {:.1e} from float64{local}",
                 error.unwrap_or(f64::NAN)
             )
         }
@@ -93,10 +97,37 @@ fn row(name: &str, outcome: &Outcome, variant: &Variant) -> Vec<String> {
             "{:.1}",
             variant.workspace_bytes as f64 / f64::from(1 << 20)
         )),
+        variant.local_bytes.map(|bytes| bytes.to_string()),
     ];
     let cells = cells.map(|cell| cell.unwrap_or_else(|| "-".to_owned()));
     [name.to_owned(), variant.to_string()]
         .into_iter()
         .chain(cells)
         .collect()
+}
+
+#[test]
+fn local_bytes_are_given_where_the_driver_states_them() {
+    for (local_bytes, cell, ending) in [
+        (Some(48), "48", "float64, with 48 local bytes"),
+        (Some(0), "0", "float64, with 0 local bytes"),
+        (None, "-", "float64"),
+    ] {
+        let outcome = Outcome {
+            case: super::cases::squares(64).remove(0),
+            peer: None,
+            variants: vec![Variant {
+                local_bytes,
+                ..Variant::default()
+            }],
+            failure: None,
+        };
+        let cells = row("", &outcome, &outcome.variants[0]);
+        let column = HEADINGS.iter().position(|&name| name == "local bytes");
+        assert_eq!(cells[column.unwrap()], cell);
+        assert!(line(&outcome).ends_with(ending), "{}", line(&outcome));
+        let json = serde_json::to_value(&outcome).unwrap();
+        let field = json["variants"][0].get("local_bytes");
+        assert_eq!(field, Some(&serde_json::json!(local_bytes)));
+    }
 }

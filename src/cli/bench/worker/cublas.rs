@@ -79,7 +79,7 @@ impl Described {
         if let Some((fused, bias)) = product.fused.zip(bias) {
             let epilogue = match fused {
                 Fused::Relu => cublasLtEpilogue_t::CUBLASLT_EPILOGUE_RELU_BIAS,
-                Fused::Gelu => cublasLtEpilogue_t::CUBLASLT_EPILOGUE_GELU_BIAS,
+                Fused::Gelu | Fused::GeluTanh => cublasLtEpilogue_t::CUBLASLT_EPILOGUE_GELU_BIAS,
             };
             described.set(CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue)?;
             described.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, &pointer(bias))?;

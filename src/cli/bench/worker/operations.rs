@@ -86,6 +86,7 @@ impl<'a> Ours<'a> {
             kernel: plan.kernels().next().unwrap_or_default().to_owned(),
             splits: plan.splits(),
             workspace_bytes: plan.workspace_bytes(),
+            local_bytes: None,
             ..Variant::default()
         };
         let queue = Box::new(move |stream: &Stream| Ok(plan.run(stream)?));
@@ -147,6 +148,8 @@ fn activation(fused: Fused) -> Activation {
     match fused {
         Fused::Relu => Activation::Relu,
         Fused::Gelu => Activation::Gelu,
+        // The exact form stands in for it, as the two agree to within the rounding of bf16.
+        Fused::GeluTanh => Activation::Gelu,
     }
 }
 
