@@ -88,7 +88,7 @@ pub enum FaultKind {
     MissingWgmmaFence,
     /// A block exits while its shared memory is still in use.
     EarlyExit,
-    /// Two writes of different values to global memory that nothing orders.
+    /// Two accesses to global memory, one a write, that nothing orders.
     GlobalConflict,
     /// A barrier or collective instruction that only some of its threads reach.
     Divergence,
@@ -104,6 +104,9 @@ pub enum FaultKind {
     Trap,
     /// The kernel called `__assertfail`.
     Assertion,
+    /// A launch that may [start early](crate::Launch::start_early) uses global memory with no
+    /// `griddepcontrol.wait` before it.
+    MissingDependencyWait,
 }
 
 /// A thread at an instruction.
@@ -147,7 +150,7 @@ impl fmt::Display for FaultKind {
             Self::MissingWgmmaWait => "missing wgmma wait",
             Self::MissingWgmmaFence => "missing wgmma fence",
             Self::EarlyExit => "early exit",
-            Self::GlobalConflict => "conflicting writes to global memory",
+            Self::GlobalConflict => "race in global memory",
             Self::Divergence => "divergent barrier or collective",
             Self::Deadlock => "deadlock",
             Self::EndlessLoop => "endless loop",
@@ -155,6 +158,7 @@ impl fmt::Display for FaultKind {
             Self::Unsupported => "unsupported instruction",
             Self::Trap => "trap",
             Self::Assertion => "failed assertion",
+            Self::MissingDependencyWait => "missing wait for the previous kernel",
         })
     }
 }

@@ -1,13 +1,16 @@
 //! Sets a launch up, and spreads its clusters over host threads.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use crate::check::Ledger;
+use crate::check::{Ledger, Sequences};
 use crate::launch::{Limits, volume};
 use crate::machine::{Cluster, Counter};
 use crate::program::{Constant, FUNCTION_WINDOW, Program, Space};
-use crate::{Entry, Error, Fault, InstructionProfile, Launch, Memory, Module, Options, Report};
+use crate::{
+    ClusterOrder, Entry, Error, Fault, InstructionProfile, Launch, Memory, Module, Options, Report,
+};
 
 /// The system keeps the start of shared memory, so a null shared address is out of bounds.
 pub(crate) const SHARED_START: u32 = 1024;
@@ -25,13 +28,16 @@ pub(crate) struct Grid<'a> {
     pub(crate) addresses: Vec<u64>,
     pub(crate) shared_end: u32,
     pub(crate) ledger: Ledger,
-    next_cluster: AtomicU64,
-    /// The lowest cluster that has failed. Later ones give up, and earlier ones go on, so that
+    pub(crate) sequences: Sequences,
+    /// The clusters in the order that they start, if that is a shuffle.
+    shuffled: Vec<u64>,
+    next_turn: AtomicU64,
+    /// The turn of the first cluster that has failed. Later ones give up, and earlier ones go on, so that
     /// a fault of one cluster is reported whatever the host's timing.
     first_failure: AtomicU64,
 }
 
-/// What one host thread's clusters came to.
+/// What one host thread's clusters came to, each with its turn.
 struct Share {
     counters: Vec<Counter>,
     outputs: Vec<(u64, String)>,
@@ -58,37 +64,38 @@ pub(crate) fn run(
     let cluster = launch
         .validate(entry, limits, static_shared)
         .map_err(refuse)?;
-    let grid = Grid {
-        program,
-        memory,
-        entry,
-        launch,
-        options,
-        limits,
-        cluster,
-        addresses,
-        shared_end: SHARED_START + static_shared as u32 + launch.shared_bytes,
-        ledger: Ledger::new(),
-        next_cluster: AtomicU64::new(0),
-        first_failure: AtomicU64::new(u64::MAX),
-    };
-    let threads = options
-        .host_threads
-        .or_else(|| std::thread::available_parallelism().ok())
-        .map_or(1, NonZeroUsize::get);
-    let shares = std::thread::scope(|scope| {
-        let helpers: Vec<_> = (1..volume(grid.clusters()).min(threads as u64))
-            .map(|_| scope.spawn(|| grid.work()))
-            .collect();
-        let mut shares = vec![grid.work()];
-        shares.extend(helpers.into_iter().map(|helper| {
-            helper
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        }));
-        shares
-    });
-    grid.report(shares)
+    let clusters = volume(launch.grid) / volume(cluster);
+    let mut shuffled = Vec::new();
+    if let ClusterOrder::Shuffled(seed) = options.cluster_order {
+        shuffled.extend(0..clusters);
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        shuffled.sort_by_cached_key(|&index| hasher.hash_one((seed, index)));
+    }
+    memory.reset_watches();
+    // Each repeat watches one more allocation from the start, so there are few.
+    loop {
+        let grid = Grid {
+            program,
+            memory,
+            entry,
+            launch,
+            options,
+            limits,
+            cluster,
+            addresses: addresses.clone(),
+            shared_end: SHARED_START + static_shared as u32 + launch.shared_bytes,
+            ledger: Ledger::default(),
+            sequences: Sequences::default(),
+            shuffled: shuffled.clone(),
+            next_turn: AtomicU64::new(0),
+            first_failure: AtomicU64::new(u64::MAX),
+        };
+        let shares = grid.run_clusters();
+        if !grid.ledger.has_missed_reads() {
+            return grid.report(shares);
+        }
+        grid.ledger.undo(memory)?;
+    }
 }
 
 /// The addresses of the module's global and constant variables, which its first launch allocates.
@@ -199,8 +206,37 @@ impl Grid<'_> {
         [0, 1, 2].map(|axis| outer[axis] * self.cluster[axis] + inner[axis])
     }
 
-    pub(crate) fn has_failed_before(&self, cluster: u64) -> bool {
-        self.first_failure.load(Ordering::Relaxed) < cluster
+    /// The index of the cluster that starts at this turn.
+    pub(crate) fn cluster_at(&self, turn: u64) -> u64 {
+        match self.options.cluster_order {
+            ClusterOrder::Forward => turn,
+            ClusterOrder::Reversed => volume(self.clusters()) - 1 - turn,
+            ClusterOrder::Shuffled(_) => self.shuffled[turn as usize],
+        }
+    }
+
+    /// Whether the cluster of this turn need not go on.
+    pub(crate) fn is_abandoned(&self, turn: u64) -> bool {
+        self.first_failure.load(Ordering::Relaxed) < turn || self.ledger.has_missed_reads()
+    }
+
+    fn run_clusters(&self) -> Vec<Share> {
+        let threads = (self.options.resident_clusters)
+            .or(self.options.host_threads)
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get);
+        std::thread::scope(|scope| {
+            let helpers: Vec<_> = (1..volume(self.clusters()).min(threads as u64))
+                .map(|_| scope.spawn(|| self.work()))
+                .collect();
+            let mut shares = vec![self.work()];
+            shares.extend(helpers.into_iter().map(|helper| {
+                helper
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }));
+            shares
+        })
     }
 
     fn work(&self) -> Share {
@@ -210,17 +246,17 @@ impl Grid<'_> {
             fault: None,
         };
         loop {
-            let index = self.next_cluster.fetch_add(1, Ordering::Relaxed);
-            if index >= volume(self.clusters()) || self.has_failed_before(index) {
+            let turn = self.next_turn.fetch_add(1, Ordering::Relaxed);
+            if turn >= volume(self.clusters()) || self.is_abandoned(turn) {
                 return share;
             }
-            let (output, fault) = Cluster::new(self, index, &mut share.counters).run();
+            let (output, fault) = Cluster::new(self, turn, &mut share.counters).run();
             if !output.is_empty() {
-                share.outputs.push((index, output));
+                share.outputs.push((turn, output));
             }
             if let Some(fault) = fault {
-                self.first_failure.fetch_min(index, Ordering::Relaxed);
-                share.fault = Some((index, fault));
+                self.first_failure.fetch_min(turn, Ordering::Relaxed);
+                share.fault = Some((turn, fault));
             }
         }
     }
@@ -233,13 +269,13 @@ impl Grid<'_> {
         outputs.sort();
         let output = outputs
             .into_iter()
-            .filter(|&(index, _)| !self.has_failed_before(index))
+            .filter(|&(turn, _)| !self.is_abandoned(turn))
             .map(|(_, text)| text)
             .collect();
         if let Some((_, mut fault)) = shares
             .iter_mut()
             .filter_map(|share| share.fault.take())
-            .min_by_key(|&(index, _)| index)
+            .min_by_key(|&(turn, _)| turn)
         {
             fault.output = output;
             return Err(Error::Fault(fault));

@@ -11,6 +11,7 @@ pub struct Launch {
     cluster: Option<[u32; 3]>,
     pub(crate) shared_bytes: u32,
     pub(crate) parameters: Vec<u8>,
+    pub(crate) starts_early: bool,
 }
 
 /// The GPU that a module is run as.
@@ -71,6 +72,7 @@ impl Launch {
             cluster: None,
             shared_bytes: 0,
             parameters: Vec::new(),
+            starts_early: false,
         }
     }
 
@@ -97,6 +99,16 @@ impl Launch {
     pub fn parameters(self, bytes: impl Into<Vec<u8>>) -> Self {
         Self {
             parameters: bytes.into(),
+            ..self
+        }
+    }
+
+    /// Makes it a programmatic dependent launch, which on a GPU may start before the previous
+    /// kernel has ended. A use of global memory that no `griddepcontrol.wait` precedes is then a fault.
+    #[must_use]
+    pub fn start_early(self) -> Self {
+        Self {
+            starts_early: true,
             ..self
         }
     }

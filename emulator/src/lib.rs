@@ -50,6 +50,6 @@ pub use error::{Error, Fault, FaultKind, Site, SourceLine};
 pub use launch::Launch;
 pub use memory::Memory;
 pub use module::{Entry, Module, Parameter};
-pub use options::{Checks, Options};
+pub use options::{Checks, ClusterOrder, Options};
 pub use report::{InstructionProfile, Report, Traffic};
 pub use tensor_map::{Swizzle, TensorMap, TensorType};

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::Error;
+use crate::check::Watch;
 
 /// Above 2³², so that a pointer cut to 32 bits points at nothing.
 const FIRST_ADDRESS: u64 = 0x7000_0000_0000;
@@ -32,6 +33,7 @@ pub(crate) struct Allocation {
     start: u64,
     size: u64,
     words: Box<[AtomicU64]>,
+    pub(crate) watch: Watch,
 }
 
 impl Memory {
@@ -56,7 +58,12 @@ impl Memory {
             .ok_or_else(|| refuse("the host is out of memory"))?;
         let start = FIRST_ADDRESS + self.address_space_used;
         self.address_space_used += size.next_multiple_of(GAP) + GAP;
-        self.allocations.push(Allocation { start, size, words });
+        self.allocations.push(Allocation {
+            start,
+            size,
+            words,
+            watch: Watch::default(),
+        });
         Ok(start)
     }
 
@@ -99,6 +106,13 @@ impl Memory {
         Ok(())
     }
 
+    /// Forgets which allocations the previous launch read and wrote.
+    pub(crate) fn reset_watches(&mut self) {
+        for allocation in &mut self.allocations {
+            allocation.watch = Watch::default();
+        }
+    }
+
     /// The allocation that holds the whole range, or where the range lies instead.
     #[inline]
     pub(crate) fn find(&self, address: u64, size: usize) -> Result<&Allocation, String> {
@@ -129,6 +143,10 @@ fn describe_miss(nearest: Option<&Allocation>, address: u64, size: usize) -> Str
 }
 
 impl Allocation {
+    pub(crate) fn end(&self) -> u64 {
+        self.start + self.size
+    }
+
     fn word(&self, address: u64) -> &AtomicU64 {
         &self.words[((address - self.start) / 8) as usize]
     }

@@ -18,6 +18,25 @@ pub struct Options {
     pub instruction_budget: u64,
     /// The host threads to spread clusters over; by default one for each core.
     pub host_threads: Option<NonZeroUsize>,
+    /// The clusters that run at once. The next starts only when one of them has ended, so with
+    /// one, a kernel that waits for a later cluster runs out of its budget. Each takes a host
+    /// thread, whatever `host_threads` says.
+    pub resident_clusters: Option<NonZeroUsize>,
+    /// The order in which clusters start.
+    pub cluster_order: ClusterOrder,
+}
+
+/// An order in which a grid's clusters start. A GPU promises none.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ClusterOrder {
+    /// By their index, x fastest.
+    #[default]
+    Forward,
+    /// The last one first.
+    Reversed,
+    /// Shuffled with this seed.
+    Shuffled(u64),
 }
 
 impl Default for Options {
@@ -26,6 +45,8 @@ impl Default for Options {
             checks: Checks::ALL,
             instruction_budget: 100_000_000,
             host_threads: None,
+            resident_clusters: None,
+            cluster_order: ClusterOrder::Forward,
         }
     }
 }
@@ -44,7 +65,7 @@ pub struct Checks {
     pub proxy_fences: bool,
     /// Registers of a `wgmma` used with no `wgmma.fence` before it or no wait after it.
     pub wgmma_registers: bool,
-    /// Unordered writes of different values to the same global memory.
+    /// Races in global memory, those with the previous kernel included.
     pub global_conflicts: bool,
     /// Barriers and collectives that some of their threads exit without reaching.
     pub divergence: bool,

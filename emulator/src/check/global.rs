@@ -1,177 +1,238 @@
-//! Conflicting writes to global memory: within a cluster by happens-before, and between clusters,
-//! which nothing orders, by a ledger of the bytes that have been written.
+//! Who has read and written each byte of 16 in global memory, and whether a new access races.
 
-use std::sync::{Mutex, PoisonError};
+use rustc_hash::FxHashSet;
 
-use rustc_hash::FxHashMap;
-
-use super::{Actor, GRANULE, Order, Outcome, Stamp, byte_mask};
+use super::{Actor, Effect, GRANULE, Outcome, Stamp, Viewpoint, byte_mask};
 use crate::FaultKind;
+use crate::lanes::{self, Mask};
+use crate::program::Scope;
 
-const PAGE_GRANULES: u64 = 32;
-const SHARDS: u64 = 61;
+/// A full list of at least this many records is cleared of repeats before it grows.
+const CROWDED: usize = 16;
 
-/// The bytes of a granule that one cluster was the last to write.
-#[derive(Clone, Copy, Default)]
-struct Claim {
-    cluster: u32,
-    pc: u32,
-    warp: u16,
-    bytes: u16,
-    lane: u8,
-    strong: bool,
+/// An access within 16 aligned bytes.
+pub(crate) struct GlobalAccess<'a> {
+    pub(crate) viewpoint: &'a Viewpoint,
+    pub(crate) cluster: u32,
+    pub(crate) warps_per_block: u16,
+    pub(crate) stamp: Stamp,
+    pub(crate) effect: Effect,
+    /// None for a weak access.
+    pub(crate) scope: Option<Scope>,
 }
 
-struct Page {
-    /// Most granules have one writer.
-    claims: Box<[Claim; PAGE_GRANULES as usize]>,
-    /// Those of the other clusters, with their granule.
-    more: Vec<(u64, Claim)>,
-}
-
-/// The bytes that any cluster of a launch has written.
-pub(crate) struct Ledger([Mutex<FxHashMap<u64, Page>>; SHARDS as usize]);
-
-struct Write {
+/// Accesses by one instruction of one warp.
+#[derive(Clone, Copy)]
+struct Record {
+    kind: Kind,
     time: u32,
     pc: u32,
-    warp: u16,
+    /// The lanes that used the first `width` bytes. Each later piece was used by the lanes one
+    /// further on, so a coalesced access is one record.
+    lanes: Mask,
     bytes: u16,
-    lane: u8,
-    strong: bool,
 }
 
-/// One cluster's latest write to each byte.
-pub(crate) struct GlobalShadow<'a> {
-    ledger: &'a Ledger,
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Kind {
     cluster: u32,
-    writes: FxHashMap<u64, Vec<Write>>,
-    /// After an acquire from global memory, other clusters' writes may be in the past.
-    pub(crate) has_acquired: bool,
+    /// The agent whose time the record has, if it is not the warp's.
+    agent: Option<std::num::NonZeroU32>,
+    warp: u16,
+    width: u8,
+    effect: Effect,
+    scope: Option<Scope>,
 }
 
-impl Ledger {
-    pub(crate) fn new() -> Self {
-        Self(std::array::from_fn(|_| Mutex::default()))
-    }
+#[derive(Default)]
+pub(super) struct Granule {
+    /// The weak stores of the present value. Others that agree with them do no harm.
+    stores: Vec<Record>,
+    /// Most granules are stored to once and have no more.
+    history: Option<Box<History>>,
 }
 
-impl<'a> GlobalShadow<'a> {
-    pub(crate) fn new(ledger: &'a Ledger, cluster: u32) -> Self {
+#[derive(Default)]
+struct History {
+    /// Weak reads, and weak stores of earlier values: every write must come after them.
+    weak: Vec<Record>,
+    strong: Vec<Record>,
+    /// Whether a strong access had less than the whole GPU in its scope.
+    has_narrow_scope: bool,
+}
+
+impl Record {
+    fn new(access: &GlobalAccess<'_>, address: u64, size: usize) -> Self {
+        let actor = access.viewpoint.actor;
+        let (agent, time) = match access.stamp {
+            Stamp::Thread(time) => (0, time),
+            Stamp::Agent { agent, time } => (agent, time),
+            Stamp::InFlight { .. } => (0, u32::MAX),
+        };
+        let width = size.next_power_of_two() as u64;
         Self {
-            ledger,
-            cluster,
-            writes: FxHashMap::default(),
-            has_acquired: false,
+            kind: Kind {
+                cluster: access.cluster,
+                agent: agent.try_into().ok(),
+                warp: actor.warp,
+                width: width as u8,
+                effect: access.effect,
+                scope: access.scope,
+            },
+            time,
+            pc: actor.pc,
+            lanes: Mask::rotate_right(1 << actor.lane, (address % GRANULE / width) as u32),
+            bytes: byte_mask(address, size),
         }
     }
 
-    /// Checks a write within 16 aligned bytes. `apply` makes it, and says whether anything changed.
-    pub(crate) fn write(
+    /// The lanes that used any of these bytes.
+    fn users(&self, bytes: u16) -> Mask {
+        lanes::each((self.bytes & bytes).into())
+            .map(|byte| byte as u32 >> self.kind.width.trailing_zeros())
+            .fold(0, |users, piece| users | self.lanes.rotate_left(piece))
+    }
+
+    fn add_to(self, list: &mut Vec<Self>) {
+        if let Some(last) = list.last_mut()
+            && (last.kind, last.time, last.pc) == (self.kind, self.time, self.pc)
+            && (last.lanes == self.lanes || last.bytes == self.bytes)
+        {
+            last.lanes |= self.lanes;
+            last.bytes |= self.bytes;
+            return;
+        }
+        if list.is_empty() {
+            list.reserve_exact(1);
+        } else if list.len() >= CROWDED && list.len() == list.capacity() {
+            // What comes after a thread's latest access comes after its earlier ones too.
+            let mut kept = FxHashSet::default();
+            list.sort_by_key(|record| std::cmp::Reverse(record.time));
+            list.retain(|record| kept.insert((record.kind, record.lanes, record.bytes)));
+            list.reserve(list.len());
+        }
+        list.push(self);
+    }
+}
+
+impl GlobalAccess<'_> {
+    /// Whether both are strong, and each has the other's thread in its scope.
+    fn is_atomic_with(&self, old: &Kind) -> bool {
+        let block = |warp| warp / self.warps_per_block;
+        let needed = if old.cluster != self.cluster {
+            Scope::Gpu
+        } else if block(old.warp) != block(self.viewpoint.actor.warp) {
+            Scope::Cluster
+        } else {
+            Scope::Block
+        };
+        self.scope.min(old.scope) >= Some(needed)
+    }
+
+    /// Requires that what `old` did to these bytes is in this access's past.
+    fn follow(&self, old: &Record, address: u64, bytes: u16) -> Outcome {
+        let Kind { agent, warp, .. } = old.kind;
+        let cluster = Some(old.kind.cluster).filter(|&cluster| cluster != self.cluster);
+        let entry =
+            |lane| agent.map_or(32 * usize::from(warp) + lane, |agent| agent.get() as usize);
+        let Some(lane) = lanes::each(old.users(bytes))
+            .find(|&lane| !self.viewpoint.has_seen(cluster, entry(lane), old.time))
+        else {
+            return Ok(());
+        };
+        let name = |effect| match effect {
+            Effect::Read => "a read",
+            Effect::Write => "a write",
+            Effect::Update => "an atomic update",
+        };
+        let why = if self.scope.and(old.kind.scope).is_some() {
+            ", and the scope of one does not hold the other's thread"
+        } else if agent.is_some() {
+            " by a bulk copy, with no wait for it that this thread has seen"
+        } else if cluster.is_some() {
+            " of another block, with no release and acquire at `.gpu` scope between them"
+        } else {
+            " with no barrier or wait between them"
+        };
+        let message = format!(
+            "{} at {address:#x} meets {}{why}",
+            name(self.effect),
+            name(old.kind.effect)
+        );
+        let other = Actor {
+            warp,
+            lane: lane as u8,
+            pc: old.pc,
+            cluster,
+        };
+        Err(self
+            .viewpoint
+            .actor
+            .conflict(other, FaultKind::GlobalConflict, message))
+    }
+}
+
+impl Granule {
+    /// Checks and records an access. `changed` has the bytes whose value a weak store changes.
+    pub(super) fn access(
         &mut self,
-        order: &Order,
-        actor: Actor,
+        access: &GlobalAccess<'_>,
         address: u64,
         size: usize,
-        strong: bool,
-        apply: impl FnOnce() -> bool,
+        changed: u16,
     ) -> Outcome {
-        let (granule, bytes) = (address / GRANULE, byte_mask(address, size));
-        let page = granule / PAGE_GRANULES;
-        // Writing under the lock keeps the ledger and the values in step.
-        let mut shard = self.ledger.0[(page % SHARDS) as usize]
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
-        let changed = apply();
-        let conflict = |other, why| {
-            let message = format!("two writes of different values to {address:#x} {why}");
-            Err(actor.conflict(other, FaultKind::GlobalConflict, message))
-        };
-
-        let writes = self.writes.entry(granule).or_default();
-        for old in writes.iter_mut().filter(|old| old.bytes & bytes != 0) {
-            if changed
-                && !(strong && old.strong)
-                && order.unseen(old.warp, 1 << old.lane, Stamp::Thread(old.time), actor) != 0
-            {
-                let other = Actor {
-                    warp: old.warp,
-                    lane: old.lane,
-                    pc: old.pc,
-                    cluster: None,
-                };
-                return conflict(other, "have no barrier between them");
-            }
-            old.bytes &= !bytes;
+        let new = Record::new(access, address, size);
+        let (writes, is_narrow) = (
+            access.effect != Effect::Read,
+            access.scope < Some(Scope::Gpu),
+        );
+        if let Some(history) = &self.history {
+            let weak = if writes { &history.weak[..] } else { &[] };
+            let strong = if is_narrow || history.has_narrow_scope {
+                &history.strong[..]
+            } else {
+                &[]
+            };
+            weak.iter()
+                .chain(strong)
+                .filter(|old| writes || old.kind.effect != Effect::Read)
+                .filter(|old| !access.is_atomic_with(&old.kind))
+                .try_for_each(|old| access.follow(old, address, new.bytes))?;
         }
-        writes.retain(|old| old.bytes != 0);
-        writes.push(Write {
-            time: order.time(actor.warp.into()),
-            pc: actor.pc,
-            warp: actor.warp,
-            bytes,
-            lane: actor.lane,
-            strong,
-        });
-
-        let Actor { warp, lane, pc, .. } = actor;
-        let claim = Claim {
-            cluster: self.cluster,
-            pc,
-            warp,
-            bytes,
-            lane,
-            strong,
-        };
-        let empty = || Page {
-            claims: Box::new([Claim::default(); PAGE_GRANULES as usize]),
-            more: Vec::new(),
-        };
-        match shard
-            .entry(page)
-            .or_insert_with(empty)
-            .claim(granule, claim)
-        {
-            Some(other) if changed && !self.has_acquired => {
-                conflict(other, "come from different blocks")
-            }
-            _ => Ok(()),
+        if writes && access.scope.is_none() {
+            self.overwrite(access, address, changed)?;
+            new.add_to(&mut self.stores);
+            return Ok(());
         }
-    }
-}
-
-impl Page {
-    /// Takes the bytes over, and returns a thread of another cluster that had some of them.
-    fn claim(&mut self, granule: u64, mut new: Claim) -> Option<Actor> {
-        let (bytes, mut rival) = (new.bytes, None);
-        let first = &mut self.claims[(granule % PAGE_GRANULES) as usize];
-        let more = self
-            .more
-            .iter_mut()
-            .filter(|(other, _)| *other == granule)
-            .map(|(_, claim)| claim);
-        for old in more.chain([&mut *first]) {
-            if (old.cluster, old.strong) == (new.cluster, new.strong) {
-                new.bytes |= std::mem::take(&mut old.bytes);
-            } else if old.cluster != new.cluster
-                && old.bytes & bytes != 0
-                && !(old.strong && new.strong)
-            {
-                rival = Some(Actor {
-                    warp: old.warp,
-                    lane: old.lane,
-                    pc: old.pc,
-                    cluster: Some(old.cluster),
-                });
-            }
-            old.bytes &= !bytes;
+        for old in &self.stores {
+            access.follow(old, address, new.bytes)?;
         }
-        self.more.retain(|(_, claim)| claim.bytes != 0);
-        if first.bytes == 0 {
-            *first = new;
+        let history = self.history.get_or_insert_default();
+        if access.scope.is_some() {
+            history.has_narrow_scope |= is_narrow;
+            new.add_to(&mut history.strong);
         } else {
-            self.more.push((granule, new));
+            new.add_to(&mut history.weak);
         }
-        rival
+        Ok(())
+    }
+
+    /// Moves the stores of the `changed` bytes into the history.
+    fn overwrite(&mut self, access: &GlobalAccess<'_>, address: u64, changed: u16) -> Outcome {
+        if changed == 0 {
+            return Ok(());
+        }
+        for old in self
+            .stores
+            .iter_mut()
+            .filter(|old| old.bytes & changed != 0)
+        {
+            access.follow(old, address, changed)?;
+            let bytes = old.bytes & changed;
+            Record { bytes, ..*old }.add_to(&mut self.history.get_or_insert_default().weak);
+            old.bytes &= !changed;
+        }
+        self.stores.retain(|old| old.bytes != 0);
+        Ok(())
     }
 }

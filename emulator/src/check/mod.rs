@@ -2,13 +2,19 @@
 //!
 //! Races are judged by happens-before, so they are found whatever order the warps happened to run in.
 
+mod clock;
 mod global;
+mod handover;
+mod ledger;
 mod order;
 mod registers;
 mod shared;
 
-pub(crate) use global::{GlobalShadow, Ledger};
-pub(crate) use order::{Clock, Order, Stamp};
+pub(crate) use clock::Clock;
+pub(crate) use global::GlobalAccess;
+pub(crate) use handover::{Handovers, Sequences};
+pub(crate) use ledger::{Ledger, Watch};
+pub(crate) use order::{Order, Stamp, Viewpoint};
 pub(crate) use registers::RegisterShadow;
 pub(crate) use shared::{Effect, SharedAccess, SharedShadow};
 

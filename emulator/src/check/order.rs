@@ -1,16 +1,9 @@
-//! Happens-before within a cluster, as vector clocks.
-//!
-//! A clock has an entry for each thread, and one for each asynchronous agent: an mbarrier (its
-//! phases), a warpgroup's `wgmma`s or a thread's bulk stores. A warp's lanes count time together.
+//! Happens-before among the threads of a cluster. A warp's lanes count time together.
 
 use std::rc::Rc;
 
-use super::Actor;
+use super::{Actor, Clock};
 use crate::lanes::{self, Mask};
-
-/// For each thread and agent, the time up to which its accesses are in the past.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Clock(Vec<u32>);
 
 /// When an access is over.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,30 +35,25 @@ struct WarpOrder {
     fences: Vec<(u32, Mask)>,
 }
 
-impl Clock {
-    fn get(&self, entry: usize) -> u32 {
-        self.0.get(entry).copied().unwrap_or(0)
-    }
+/// What a thread knew at one moment. A bulk copy keeps its thread's from when it started.
+#[derive(Clone)]
+pub(crate) struct Viewpoint {
+    pub(crate) actor: Actor,
+    known: Rc<Clock>,
+    time: u32,
+    converged: u32,
+}
 
-    fn reserve(&mut self, entries: usize) {
-        self.0.resize(self.0.len().max(entries), 0);
-    }
-
-    pub(crate) fn raise(&mut self, entry: u32, time: u32) {
-        self.reserve(entry as usize + 1);
-        self.0[entry as usize] = self.0[entry as usize].max(time);
-    }
-
-    fn join(&mut self, other: &Self) {
-        self.reserve(other.0.len());
-        self.0
-            .iter_mut()
-            .zip(&other.0)
-            .for_each(|(mine, &theirs)| *mine = theirs.max(*mine));
-    }
-
-    pub(crate) fn has_seen(&self, actor: Actor, time: u32) -> bool {
-        self.get(32 * usize::from(actor.warp) + usize::from(actor.lane)) >= time
+impl Viewpoint {
+    /// Whether this entry's `time` is in its past. `cluster` is none for its own.
+    pub(super) fn has_seen(&self, cluster: Option<u32>, entry: usize, time: u32) -> bool {
+        let (warp, lane) = (usize::from(self.actor.warp), usize::from(self.actor.lane));
+        time <= match cluster {
+            Some(cluster) => self.known.get_in(cluster, entry),
+            None if entry == 32 * warp + lane => self.time,
+            None if entry / 32 == warp => self.known.get(entry).max(self.converged),
+            None => self.known.get(entry),
+        }
     }
 }
 
@@ -109,6 +97,28 @@ impl Order {
         self.warps[warp].time
     }
 
+    pub(crate) fn viewpoint(&self, actor: Actor) -> Viewpoint {
+        let order = &self.warps[usize::from(actor.warp)];
+        Viewpoint {
+            actor,
+            known: order.known[usize::from(actor.lane)].clone(),
+            time: order.time,
+            converged: order.converged,
+        }
+    }
+
+    /// The viewpoint of work that `actor` starts now, which does not see what the thread does next.
+    pub(crate) fn fork(&mut self, actor: Actor) -> Viewpoint {
+        let viewpoint = self.viewpoint(actor);
+        self.warps[usize::from(actor.warp)].tick();
+        viewpoint
+    }
+
+    /// Whether `actor` has seen `agent` get as far as `time`.
+    pub(crate) fn has_observed(&self, actor: Actor, agent: u32, time: u32) -> bool {
+        self.unseen(actor.warp, 1, Stamp::Agent { agent, time }, actor) == 0
+    }
+
     /// Adds all that these lanes have done or seen to `clock`.
     pub(crate) fn release(&mut self, warp: usize, mask: Mask, clock: &mut Clock) {
         let order = &mut self.warps[warp];
@@ -116,8 +126,7 @@ impl Order {
             .classes(mask)
             .for_each(|class| clock.join(&order.known[lanes::first(class)]));
         let now = order.tick();
-        clock.reserve(32 * warp + 32);
-        for (lane, entry) in clock.0[32 * warp..][..32].iter_mut().enumerate() {
+        for (lane, entry) in clock.entries(32 * warp, 32).iter_mut().enumerate() {
             *entry = (*entry).max(if mask >> lane & 1 != 0 {
                 now
             } else {

@@ -9,7 +9,7 @@ const RECENT: usize = 4;
 /// Lists this long are cleared of replaced records before they grow.
 const CROWDED: usize = 128;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Effect {
     Read,
     Write,

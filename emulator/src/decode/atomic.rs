@@ -4,7 +4,7 @@ use super::decoder::{Decoded, Decoder, expect_count};
 use super::float::extreme;
 use super::memory::{cache_hints, strength, vector_length};
 use crate::numeric::{Format, Scalar, Type};
-use crate::program::{Access, Combine, Op, SINK, Space, Strength, Update};
+use crate::program::{Access, Combine, Op, SINK, Scope, Space, Strength, Update};
 
 pub(super) const COMBINES: [(&str, Combine); 10] = [
     ("add", Combine::Add),
@@ -21,14 +21,18 @@ pub(super) const COMBINES: [(&str, Combine); 10] = [
 
 pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     let (space, has_policy) = (d.space(), cache_hints(d));
-    let strength = strength(d).unwrap_or(Strength::Relaxed);
+    let relaxed = Strength {
+        scope: Some(Scope::Gpu),
+        ..Strength::default()
+    };
+    let (strength, reads) = (strength(d, relaxed), d.name() == "atom");
     let (length, element, operation) = (vector_length(d), d.data_type()?, d.choice(&COMBINES));
     let operation = d.required(operation)?;
     d.ignore(&["noftz"]);
     if d.flag("async") || length * element.bytes() > 16 {
         return d.required(None);
     }
-    if d.name() == "atom" {
+    if reads {
         expect_count(d.vector_target()?, length)?;
     } else {
         d.targets = vec![SINK; length];
@@ -43,14 +47,15 @@ pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         d.value()?;
     }
     let flush = !matches!(space, Space::Shared | Space::SharedCluster);
-    Ok(Op::Atomic(
-        Access {
+    Ok(Op::Atomic {
+        access: Access {
             address,
             element,
             strength,
         },
-        combine(operation, element, flush),
-    ))
+        update: combine(operation, element, flush),
+        reads,
+    })
 }
 
 /// The update that an atomic makes. In global memory an f32 sum has `flush`ed subnormals.

@@ -39,8 +39,14 @@ pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         "exit" => Control::Exit,
         "trap" | "brkpt" => Control::Trap,
         "nanosleep" => return d.ignore_rest().map(|_| Op::Sleep),
-        // Launches run one after another, so a kernel's predecessor has always finished.
-        "griddepcontrol" => return d.ignore_rest(),
+        "griddepcontrol" => {
+            // Launches run one after another, so there is never a dependent to let start.
+            let op = match d.one_of(&["wait", "launch_dependents"]) {
+                Some("wait") => Op::AwaitPredecessor,
+                other => d.required(other).map(|_| Op::Nothing)?,
+            };
+            return Ok(op);
+        }
         "setmaxnreg" => {
             d.ignore(&["inc", "dec", "sync", "aligned", "u32"]);
             return match d.immediate()? {

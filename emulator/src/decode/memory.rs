@@ -1,10 +1,15 @@
 //! Loads, stores, and conversions between address spaces.
 
 use super::decoder::{Decoded, Decoder, WORD, expect_count, formula};
-use crate::program::{Access, Constant, Space, Special, Strength};
+use crate::program::{Access, Constant, Scope, Space, Special, Strength};
 use crate::program::{LOCAL_WINDOW, Op, PARAMETER_WINDOW, RANK_SHIFT, SHARED_WINDOW};
 
-pub(super) const SCOPES: [&str; 4] = ["cta", "cluster", "gpu", "sys"];
+const SCOPES: [(&str, Scope); 4] = [
+    ("cta", Scope::Block),
+    ("cluster", Scope::Cluster),
+    ("gpu", Scope::Gpu),
+    ("sys", Scope::Gpu),
+];
 
 /// Drops cache hints, and returns whether one of them adds a policy operand.
 pub(super) fn cache_hints(d: &mut Decoder<'_, '_, '_>) -> bool {
@@ -17,15 +22,23 @@ pub(super) fn cache_hints(d: &mut Decoder<'_, '_, '_>) -> bool {
     has_policy
 }
 
-pub(super) fn strength(d: &mut Decoder<'_, '_, '_>) -> Option<Strength> {
-    d.ignore(&SCOPES);
-    d.ignore(&["mmio"]);
-    d.modifier(|word| match word {
-        "weak" => Some(Strength::Weak),
-        "volatile" | "relaxed" => Some(Strength::Relaxed),
-        "acquire" | "release" | "acq_rel" => Some(Strength::Ordering),
-        _ => None,
-    })
+/// The scope and the semantics that the instruction states, or else those of `default`.
+pub(super) fn strength(d: &mut Decoder<'_, '_, '_>, default: Strength) -> Strength {
+    let scope = d.choice(&SCOPES);
+    d.ignore(&["mmio", "weak"]);
+    let stated = d.choice(&[
+        ("volatile", (false, false)),
+        ("relaxed", (false, false)),
+        ("acquire", (true, false)),
+        ("release", (false, true)),
+        ("acq_rel", (true, true)),
+    ]);
+    let (acquires, releases) = stated.unwrap_or((default.acquires, default.releases));
+    Strength {
+        scope: scope.or(stated.map(|_| Scope::Gpu)).or(default.scope),
+        acquires,
+        releases,
+    }
 }
 
 pub(super) fn vector_length(d: &mut Decoder<'_, '_, '_>) -> usize {
@@ -90,7 +103,7 @@ pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
 
 fn access(d: &mut Decoder<'_, '_, '_>, space: Space) -> Decoded {
     let has_policy = cache_hints(d);
-    let strength = strength(d).unwrap_or(Strength::Weak);
+    let strength = strength(d, Strength::default());
     let (length, element) = (vector_length(d), d.data_type()?);
     if d.flag("async") || length * element.bytes() > 16 {
         return d.required(None);

@@ -240,6 +240,7 @@ fn missing_architecture(opcode: &str, target: &str) -> Option<&'static str> {
         "barrier.cluster",
         "mbarrier.try_wait",
         "setmaxnreg",
+        "griddepcontrol",
     ];
     if any(&["wgmma"]) && target != "sm_90a" {
         Some("sm_90a")

@@ -3,7 +3,7 @@
 use super::atomic::{COMBINES, combine};
 use super::decoder::{Decoded, Decoder, WORD, formula};
 use super::memory::strength;
-use crate::program::{Barrier, Collective, MbarrierOp, Op, Shuffle, Vote};
+use crate::program::{Barrier, Collective, MbarrierOp, Op, Scope, Shuffle, Strength, Vote};
 
 pub(super) fn barrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     if d.flag("warp") && d.flag("sync") {
@@ -11,7 +11,7 @@ pub(super) fn barrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     }
     let aligned = d.flag("aligned") || d.name() == "bar";
     if d.flag("cluster") {
-        strength(d);
+        strength(d, Strength::default());
         return match d.one_of(&["arrive", "wait"]) {
             Some("arrive") => Ok(Op::ClusterArrive),
             other => d.required(other).map(|_| Op::ClusterWait),
@@ -41,7 +41,7 @@ pub(super) fn barrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
 
 pub(super) fn mbarrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     let space = d.space();
-    strength(d);
+    strength(d, Strength::default());
     d.ignore(&["b64", "noComplete"]);
     let kind = d.modifier(Some);
     let op = match d.required(kind)? {
@@ -81,15 +81,25 @@ pub(super) fn mbarrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
 }
 
 pub(super) fn fence(d: &mut Decoder<'_, '_, '_>) -> Decoded {
-    let proxy = d.flag("proxy");
-    let covers_shared = proxy && d.flag("async") && !d.flag("global");
-    d.names.function.has_fence |= !proxy && !d.flag("mbarrier_init");
-    d.ignore_rest()?;
-    Ok(if covers_shared {
-        Op::ProxyFence
-    } else {
+    let op = if d.flag("proxy") {
+        let covers_shared = d.flag("async") && !d.flag("global");
+        if covers_shared {
+            Op::ProxyFence
+        } else {
+            Op::Nothing
+        }
+    } else if d.flag("mbarrier_init") {
         Op::Nothing
-    })
+    } else {
+        // What `membar.gl`, `fence.sc` and a fence with no semantics have.
+        let full = Strength {
+            scope: Some(Scope::Gpu),
+            acquires: true,
+            releases: true,
+        };
+        Op::Fence(strength(d, full))
+    };
+    d.ignore_rest().map(|_| op)
 }
 
 pub(super) fn collective(d: &mut Decoder<'_, '_, '_>) -> Decoded {

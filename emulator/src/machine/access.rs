@@ -6,22 +6,23 @@ use super::{Cluster, Step};
 use crate::FaultKind;
 use crate::check::{Actor, Effect, Outcome, SharedAccess, Stamp};
 use crate::lanes;
-use crate::memory::{Allocation, little_endian};
+use crate::memory::little_endian;
 use crate::numeric::Scalar;
-use crate::program::{Access, SHARED_WINDOW, Space, Strength, Update};
+use crate::program::{Access, SHARED_WINDOW, Scope, Space, Update};
 
 impl<'a> Cluster<'a> {
     pub(super) fn load(&mut self, step: Step<'_>, access: &Access) -> Outcome {
         let (targets, width) = (&step.instruction.targets, access.element.bytes());
-        let (size, strong) = (targets.len() * width, access.strength != Strength::Weak);
+        let (size, scope) = (targets.len() * width, access.strength.scope);
         let mut loaded = [0; 32];
         self.for_each_lane(
             step,
             access,
             targets.len(),
             Effect::Read,
+            true,
             |this, actor, place| {
-                loaded[usize::from(actor.lane)] = this.read(actor, place, size, strong)?;
+                loaded[usize::from(actor.lane)] = this.read(actor, place, size, scope)?;
                 Ok(())
             },
         )?;
@@ -44,6 +45,7 @@ impl<'a> Cluster<'a> {
             access,
             sources.len(),
             Effect::Write,
+            false,
             |this, actor, place| {
                 let mut bytes = [0; 24];
                 for (index, &source) in sources.iter().enumerate() {
@@ -54,13 +56,19 @@ impl<'a> Cluster<'a> {
                     actor,
                     place,
                     &bytes[..sources.len() * width],
-                    access.strength != Strength::Weak,
+                    access.strength.scope,
                 )
             },
         )
     }
 
-    pub(super) fn atomic(&mut self, step: Step<'_>, access: &Access, update: &Update) -> Outcome {
+    pub(super) fn atomic(
+        &mut self,
+        step: Step<'_>,
+        access: &Access,
+        update: &Update,
+        reads: bool,
+    ) -> Outcome {
         let (targets, sources, width) = (
             &step.instruction.targets,
             &step.instruction.sources,
@@ -71,6 +79,7 @@ impl<'a> Cluster<'a> {
             access,
             targets.len(),
             Effect::Update,
+            reads,
             |this, actor, place| {
                 for (index, &target) in targets.iter().enumerate() {
                     let (lane, skip) = (usize::from(actor.lane), index * width);
@@ -79,10 +88,11 @@ impl<'a> Cluster<'a> {
                     let change = |old| update(old, b, c);
                     this.warps[step.warp][target][lane] = match place {
                         Place::Global(allocation, address) => this.update_global(
-                            actor,
+                            &this.order.viewpoint(actor),
                             allocation,
                             address + skip as u64,
                             width,
+                            access.strength.scope,
                             change,
                         )?,
                         Place::Shared(place) => {
@@ -120,49 +130,50 @@ impl<'a> Cluster<'a> {
         access: &Access,
         length: usize,
         effect: Effect,
+        reads: bool,
         mut transfer: impl FnMut(&mut Self, Actor, Place<'a>) -> Outcome,
     ) -> Outcome {
         let (size, addresses) = (
             length * access.element.bytes(),
             self.warps[step.warp].addresses(access.address),
         );
-        let orders = match access.strength {
-            Strength::Weak => false,
-            Strength::Relaxed => self.grid.program.functions[step.instruction.function].has_fence,
-            Strength::Ordering => true,
-        };
+        let (strength, sequences) = (access.strength, &self.grid.sequences);
         let mut request = Request::new(size);
         for lane in lanes::each(step.lanes) {
             let actor = step.actor(lane);
             let place = self.locate(actor, access.address.space, addresses[lane], size, size)?;
             request.add(lane, place);
-            if let Place::Shared(place) = place {
-                self.visit(actor, place)?;
+            match place {
+                Place::Shared(place) => self.visit(actor, place)?,
+                Place::Global(..) if access.address.space != Space::Constant => {
+                    self.require_predecessor(actor)?
+                }
+                _ => {}
             }
-            if orders && effect != Effect::Write {
-                self.acquire_through(actor, place);
+            let mut variable = match (strength.scope, place) {
+                (Some(_), Place::Global(_, address)) => sequences.lock(address, true),
+                (Some(_), Place::Shared(place)) => {
+                    sequences.lock(SHARED_WINDOW + u64::from(place.address()), false)
+                }
+                _ => {
+                    transfer(self, actor, place)?;
+                    continue;
+                }
+            };
+            if reads {
+                self.handovers
+                    .read(&mut self.order, actor, strength, &variable);
             }
             transfer(self, actor, place)?;
-            if let Some(variable) = variable(place).filter(|_| orders && effect != Effect::Read) {
-                self.order.release(
-                    step.warp,
-                    1 << lane,
-                    self.released.entry(variable).or_default(),
-                );
+            if effect != Effect::Read {
+                self.handovers
+                    .write(&mut self.order, actor, strength, effect, &mut variable);
             }
         }
-        self.warps[step.warp].polls += u32::from(access.strength != Strength::Weak);
+        self.warps[step.warp].polls += u32::from(strength.scope.is_some());
         self.effects += u64::from(effect != Effect::Read && request.is_visible());
         request.count(effect, &mut self.counters[step.pc as usize].traffic);
         Ok(())
-    }
-
-    fn acquire_through(&mut self, actor: Actor, place: Place<'_>) {
-        self.global.has_acquired |= matches!(place, Place::Global(..));
-        if let Some(clock) = variable(place).and_then(|variable| self.released.get(&variable)) {
-            self.order
-                .acquire(actor.warp.into(), 1 << actor.lane, clock);
-        }
     }
 
     /// An ordinary access by `actor` at this moment.
@@ -181,16 +192,18 @@ impl<'a> Cluster<'a> {
         actor: Actor,
         place: Place<'_>,
         size: usize,
-        strong: bool,
+        scope: Option<Scope>,
     ) -> Outcome<u128> {
         Ok(match place {
-            Place::Global(allocation, address) => allocation.load(address, size),
+            Place::Global(allocation, address) => {
+                self.read_global(actor, allocation, address, size, scope)?
+            }
             Place::Shared(place) => {
                 self.note_shared(
                     place,
                     size,
                     &SharedAccess {
-                        strong,
+                        strong: scope.is_some(),
                         ..self.now(actor, Effect::Read)
                     },
                 )?;
@@ -204,7 +217,7 @@ impl<'a> Cluster<'a> {
     /// Reads a value that is aligned to its size, at a generic address.
     pub(super) fn read_value(&mut self, actor: Actor, address: u64, size: usize) -> Outcome<u64> {
         let place = self.locate(actor, Space::Generic, address, size, size)?;
-        Ok(self.read(actor, place, size, false)? as u64 & Scalar::Unsigned(8 * size as u32).mask())
+        Ok(self.read(actor, place, size, None)? as u64 & Scalar::Unsigned(8 * size as u32).mask())
     }
 
     /// Writes within 16 aligned bytes.
@@ -213,27 +226,26 @@ impl<'a> Cluster<'a> {
         actor: Actor,
         place: Place<'_>,
         bytes: &[u8],
-        strong: bool,
+        scope: Option<Scope>,
     ) -> Outcome {
         let size = bytes.len();
         match place {
-            Place::Global(allocation, address) if self.checks.global_conflicts => {
-                self.global
-                    .write(&self.order, actor, address, size, strong, || {
-                        let mut old = [0; 16];
-                        allocation.read(address, &mut old[..size]);
-                        allocation.write(address, bytes);
-                        old[..size] != *bytes
-                    })?;
+            Place::Global(allocation, address) => {
+                self.write_global(
+                    &self.order.viewpoint(actor),
+                    allocation,
+                    address,
+                    bytes,
+                    scope,
+                )?;
             }
-            Place::Global(allocation, address) => allocation.write(address, bytes),
             Place::Shared(place) => {
                 let unchanged = self.shared(place, size) == bytes;
                 self.note_shared(
                     place,
                     size,
                     &SharedAccess {
-                        strong,
+                        strong: scope.is_some(),
                         unchanged,
                         ..self.now(actor, Effect::Write)
                     },
@@ -252,36 +264,6 @@ impl<'a> Cluster<'a> {
             }
         }
         Ok(())
-    }
-
-    /// Changes one element atomically, and returns what it was.
-    pub(super) fn update_global(
-        &mut self,
-        actor: Actor,
-        allocation: &Allocation,
-        address: u64,
-        size: usize,
-        change: impl Fn(u64) -> u64,
-    ) -> Outcome<u64> {
-        if !self.checks.global_conflicts {
-            return Ok(allocation.update(address, size, change));
-        }
-        let mut old = 0;
-        self.global
-            .write(&self.order, actor, address, size, true, || {
-                old = allocation.update(address, size, &change);
-                (change(old) ^ old) << (64 - 8 * size) != 0
-            })?;
-        Ok(old)
-    }
-}
-
-/// The generic address of a place that other threads can reach.
-fn variable(place: Place<'_>) -> Option<u64> {
-    match place {
-        Place::Global(_, address) => Some(address),
-        Place::Shared(place) => Some(SHARED_WINDOW + u64::from(place.address())),
-        Place::Local(_) | Place::Parameter(_) => None,
     }
 }
 

@@ -1,7 +1,7 @@
 //! TMA. A load lands when a thread waits on its mbarrier; a store reads shared memory when its
 //! thread waits for it to, and writes global memory at a full wait or when the block exits.
 
-use super::address::{Place, SharedPlace};
+use super::address::SharedPlace;
 use super::copy::Groups;
 use super::mbarrier::{Signal, Work};
 use super::transfer::Transfer;
@@ -11,7 +11,7 @@ use crate::check::{Actor, Effect, Outcome, SharedAccess, Stamp};
 use crate::decode::combine;
 use crate::lanes;
 use crate::memory::little_endian;
-use crate::program::{Address, BulkOp, BulkRegion, Reduction, Register};
+use crate::program::{Address, BulkOp, BulkRegion, Reduction, Register, Scope};
 
 /// One thread's stores.
 #[derive(Default)]
@@ -151,7 +151,8 @@ impl<'a> Cluster<'a> {
         target: SharedPlace,
         transfer: &Transfer<'_>,
         stamp: Stamp,
-    ) {
+    ) -> Outcome {
+        self.record_bulk_read(transfer, stamp)?;
         let mut bytes = transfer.fill.repeat(transfer.size / 16);
         for run in &transfer.runs {
             run.allocation
@@ -163,6 +164,7 @@ impl<'a> Cluster<'a> {
                 .shadow
                 .land(chunk.offset, 16, actor, stamp);
         }
+        Ok(())
     }
 
     fn start_store(
@@ -241,7 +243,6 @@ impl<'a> Cluster<'a> {
 
     fn write_box(&mut self, store: PendingStore<'_>) -> Outcome {
         let PendingStore {
-            actor,
             transfer,
             reduction,
             bytes,
@@ -260,12 +261,17 @@ impl<'a> Cluster<'a> {
             {
                 match &reduction {
                     Some((_, update)) => {
-                        self.update_global(actor, run.allocation, address, width, |old| {
-                            update(old, little_endian(piece), 0)
-                        })?;
+                        self.update_global(
+                            &transfer.start,
+                            run.allocation,
+                            address,
+                            width,
+                            Some(Scope::Gpu),
+                            |old| update(old, little_endian(piece), 0),
+                        )?;
                     }
                     None => {
-                        self.write(actor, Place::Global(run.allocation, address), piece, false)?
+                        self.write_global(&transfer.start, run.allocation, address, piece, None)?
                     }
                 }
             }

@@ -135,8 +135,9 @@ impl Cluster<'_> {
             writes.add(lane, Place::Shared(target));
             let mut bytes = [0; 16];
             if count > 0 {
+                self.require_predecessor(actor)?;
                 let place = self.locate(actor, Space::Global, sources[lane], count, size)?;
-                bytes = (self.read(actor, place, count, false)? & u128::MAX >> (128 - 8 * count))
+                bytes = (self.read(actor, place, count, None)? & u128::MAX >> (128 - 8 * count))
                     .to_le_bytes();
                 reads.add(lane, place);
                 unread += (size - count) as u64;

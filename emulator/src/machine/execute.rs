@@ -39,7 +39,16 @@ impl<'a> Cluster<'a> {
             Op::Control(control) => return self.control(step, control).map(|()| Flow::Redirected),
             Op::Load(access) => self.load(step, access)?,
             Op::Store(access) => self.store(step, access)?,
-            Op::Atomic(access, update) => self.atomic(step, access, update)?,
+            Op::Atomic {
+                access,
+                update,
+                reads,
+            } => self.atomic(step, access, update, *reads)?,
+            Op::Fence(strength) => lanes::each(step.lanes).for_each(|lane| {
+                self.handovers
+                    .fence(&mut self.order, step.actor(lane), *strength)
+            }),
+            Op::AwaitPredecessor => self.await_predecessor(step),
             Op::ProxyFence => self.order.proxy_fence(step.warp, step.lanes),
             Op::Collective(collective) => return self.collective(step, collective),
             Op::WarpBarrier => return self.warp_barrier(step),

@@ -192,9 +192,9 @@ impl Cluster<'_> {
                 if store {
                     let bytes: [u8; 16] =
                         std::array::from_fn(|byte| words[byte / 4].to_le_bytes()[byte % 4]);
-                    self.write(actor, place, &bytes, false)?;
+                    self.write(actor, place, &bytes, None)?;
                 } else {
-                    let row = self.read(actor, place, 16, false)?;
+                    let row = self.read(actor, place, 16, None)?;
                     words.copy_from_slice(&[0, 32, 64, 96].map(|shift| (row >> shift) as u32));
                 }
             }

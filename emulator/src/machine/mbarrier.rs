@@ -129,11 +129,11 @@ impl Cluster<'_> {
                     ..Mbarrier::default()
                 };
                 self.mbarriers.insert(place.address(), barrier);
-                return self.write(leader, Place::Shared(place), &MARKER, false);
+                return self.write(leader, Place::Shared(place), &MARKER, None);
             }
             MbarrierOp::Invalidate => {
                 live(self, leader, place)?;
-                return self.write(leader, Place::Shared(place), &[0xff; 8], false);
+                return self.write(leader, Place::Shared(place), &[0xff; 8], None);
             }
             _ => self.use_mbarrier(step, place)?,
         }
@@ -251,7 +251,7 @@ impl Cluster<'_> {
                             agent,
                             time: phase + 1,
                         },
-                    );
+                    )?;
                     (0, -(transfer.size as i64))
                 }
                 Work::Copies { count, time } => {

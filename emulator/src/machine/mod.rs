@@ -10,6 +10,7 @@ mod copy;
 mod descriptor;
 mod diagnose;
 mod execute;
+mod global;
 mod matrix;
 mod mbarrier;
 mod printf;
@@ -27,7 +28,7 @@ pub(crate) use profile::Counter;
 use warp::{Wait, Warp};
 use wgmma::Warpgroup;
 
-use crate::check::{Actor, Clock, GlobalShadow, Order, Outcome, SharedShadow};
+use crate::check::{Actor, Clock, Handovers, Order, Outcome, SharedShadow};
 use crate::grid::Grid;
 use crate::lanes::{self, Mask};
 use crate::launch::volume;
@@ -44,6 +45,8 @@ const FRUITLESS_TIMEOUTS: u32 = 256;
 pub(crate) struct Cluster<'a> {
     grid: &'a Grid<'a>,
     index: u64,
+    /// How many clusters started before it.
+    turn: u64,
     checks: Checks,
     blocks: Vec<Block<'a>>,
     /// The warps of all the blocks, in order.
@@ -55,9 +58,9 @@ pub(crate) struct Cluster<'a> {
     /// Copies that will signal an mbarrier, oldest first.
     signals: Vec<Signal<'a>>,
     order: Order,
-    global: GlobalShadow<'a>,
-    /// What has been released through each atomic variable, by its generic address.
-    released: FxHashMap<u64, Clock>,
+    handovers: Handovers,
+    /// The previous kernel's entry in clocks, if it may still be running.
+    predecessor: Option<u32>,
     /// Counts what could end another thread's wait.
     effects: u64,
     counters: &'a mut [Counter],
@@ -113,13 +116,16 @@ impl Step<'_> {
 }
 
 impl<'a> Cluster<'a> {
-    pub(crate) fn new(grid: &'a Grid<'a>, index: u64, counters: &'a mut [Counter]) -> Self {
+    pub(crate) fn new(grid: &'a Grid<'a>, turn: u64, counters: &'a mut [Counter]) -> Self {
+        let index = grid.cluster_at(turn);
         let (threads, blocks) = (
             volume(grid.launch.block) as u32,
             volume(grid.cluster) as usize,
         );
         let (warps_per_block, checks) = (threads.div_ceil(32) as usize, grid.options.checks);
         let mut order = Order::new(blocks * warps_per_block);
+        let predecessor =
+            (grid.launch.starts_early && checks.global_conflicts).then(|| order.new_agent());
         let block = |_| Block {
             shared: vec![0xff; grid.shared_end as usize],
             shadow: SharedShadow::new(grid.shared_end, checks),
@@ -143,6 +149,7 @@ impl<'a> Cluster<'a> {
         Self {
             grid,
             index,
+            turn,
             checks,
             warps: (0..blocks * warps_per_block).map(warp).collect(),
             blocks: (0..blocks).map(block).collect(),
@@ -151,8 +158,8 @@ impl<'a> Cluster<'a> {
             mbarriers: FxHashMap::default(),
             signals: Vec::new(),
             order,
-            global: GlobalShadow::new(&grid.ledger, index as u32),
-            released: FxHashMap::default(),
+            handovers: Handovers::new(index as u32, warps_per_block as u16),
+            predecessor,
             effects: 0,
             counters,
             output: Vec::new(),
@@ -181,7 +188,7 @@ impl<'a> Cluster<'a> {
         (0..self.warps.len()).for_each(|warp| self.start(warp));
         let (mut round, mut timeouts, mut effects) = (0, 0, 0);
         while self.blocks.iter().any(|block| block.threads_left > 0)
-            && !self.grid.has_failed_before(self.index)
+            && !self.grid.is_abandoned(self.turn)
         {
             round += 1;
             let mut progressed = false;

@@ -2,7 +2,7 @@
 
 use super::Cluster;
 use super::address::{Place, SharedPlace, require_alignment};
-use crate::check::{Actor, Outcome};
+use crate::check::{Actor, Outcome, Viewpoint};
 use crate::memory::Allocation;
 use crate::numeric::{Scalar, Type};
 use crate::program::{BulkRegion, Register, Space};
@@ -11,6 +11,8 @@ use crate::{FaultKind, Swizzle, TensorMap};
 /// A dense box in shared memory, and the parts of it that have a counterpart in global memory.
 #[derive(Clone)]
 pub(super) struct Transfer<'a> {
+    /// What its thread knew when it started.
+    pub(super) start: Viewpoint,
     pub(super) size: usize,
     pub(super) alignment: usize,
     pub(super) swizzle: Swizzle,
@@ -50,6 +52,7 @@ impl<'a> Cluster<'a> {
         sources: &[Register],
         stores: bool,
     ) -> Outcome<Transfer<'a>> {
+        self.require_predecessor(actor)?;
         let (warp, lane) = (
             &self.warps[usize::from(actor.warp)],
             usize::from(actor.lane),
@@ -78,6 +81,7 @@ impl<'a> Cluster<'a> {
         require_alignment(actor, address, 16)?;
         let runs = vec![self.global_run(actor, address, 0, size)?];
         Ok(Transfer {
+            start: self.order.fork(actor),
             size,
             alignment: 16,
             swizzle: Swizzle::None,
@@ -116,7 +120,7 @@ impl<'a> Cluster<'a> {
                 let message = "a tensor map must be in the kernel's parameters, or in constant or global memory";
                 return Err(actor.problem(FaultKind::InvalidOperand, message));
             }
-            chunk.copy_from_slice(&self.read(actor, place, 16, false)?.to_le_bytes());
+            chunk.copy_from_slice(&self.read(actor, place, 16, None)?.to_le_bytes());
         }
         TensorMap::decode(&bytes).ok_or_else(|| {
             actor.problem(
@@ -127,7 +131,7 @@ impl<'a> Cluster<'a> {
     }
 
     fn tensor_box(
-        &self,
+        &mut self,
         actor: Actor,
         map: &TensorMap,
         origin: &[i64],
@@ -193,11 +197,13 @@ impl<'a> Cluster<'a> {
                 ((end - first) * width) as usize,
             ))
         });
+        let runs = runs.collect::<Outcome<_>>()?;
         let fill = match scalar {
             Scalar::Float(format) if map.nan_fill => format.nan().to_le_bytes(),
             _ => [0; 8],
         };
         Ok(Transfer {
+            start: self.order.fork(actor),
             size: rows * row_bytes,
             alignment: 128,
             swizzle: map.swizzle,
@@ -206,7 +212,7 @@ impl<'a> Cluster<'a> {
                 pair: false,
             }),
             fill: std::array::from_fn(|index| fill[index % scalar.bytes()]),
-            runs: runs.collect::<Outcome<_>>()?,
+            runs,
         })
     }
 }

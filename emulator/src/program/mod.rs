@@ -42,8 +42,6 @@ pub(crate) struct Function {
     pub(crate) frame_alignment: u32,
     pub(crate) parameters: Vec<Slot>,
     pub(crate) results: Vec<Slot>,
-    /// Whether it has a memory fence, which can make relaxed atomics order other accesses.
-    pub(crate) has_fence: bool,
     pub(crate) has_wgmma: bool,
 }
 

@@ -24,14 +24,21 @@ pub(crate) struct Address {
     pub(crate) mask: u64,
 }
 
-/// How an access takes part in the memory model.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Strength {
-    Weak,
-    /// Volatile or relaxed: it may race with others of its kind.
-    Relaxed,
-    /// It acquires or releases as well.
-    Ordering,
+/// The threads that a strong access or a fence can synchronise with. `.sys` is `.gpu` here.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Scope {
+    Block,
+    Cluster,
+    Gpu,
+}
+
+/// How an access or a fence takes part in the memory model.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Strength {
+    /// None for a weak access. A strong one does not race with another, if each is in the other's.
+    pub(crate) scope: Option<Scope>,
+    pub(crate) acquires: bool,
+    pub(crate) releases: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -52,7 +59,15 @@ pub(crate) enum Op {
     Control(Control),
     Load(Access),
     Store(Access),
-    Atomic(Access, Update),
+    /// `atom`, or `red`, which acquires nothing since it does not count as a read.
+    Atomic {
+        access: Access,
+        update: Update,
+        reads: bool,
+    },
+    Fence(Strength),
+    /// `griddepcontrol.wait`.
+    AwaitPredecessor,
     ProxyFence,
     Collective(Collective),
     ActiveMask,

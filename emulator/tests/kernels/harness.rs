@@ -1,8 +1,10 @@
 //! Wraps a few lines of PTX in a kernel, and runs it.
 
+use std::num::NonZeroUsize;
+
 use tilewright_emulator::{
-    Error, Fault, FaultKind, Launch, Memory, Module, Options, Report, Swizzle, TensorMap,
-    TensorType,
+    ClusterOrder, Error, Fault, FaultKind, Launch, Memory, Module, Options, Report, Swizzle,
+    TensorMap, TensorType,
 };
 
 /// The words of the buffer `data`, each of which starts as its own index.
@@ -32,6 +34,7 @@ pub(crate) struct Kernel {
     pub(crate) threads: u32,
     pub(crate) blocks: u32,
     pub(crate) cluster: u32,
+    pub(crate) starts_early: bool,
     pub(crate) options: Options,
     pub(crate) map: fn(u64) -> TensorMap,
 }
@@ -46,6 +49,7 @@ pub(crate) fn kernel(threads: u32, body: &str) -> Kernel {
         threads,
         blocks: 1,
         cluster: 1,
+        starts_early: false,
         options: Options::default(),
         map,
     }
@@ -69,6 +73,11 @@ impl Kernel {
             .cluster([self.cluster, 1, 1])
             .shared_bytes(8192)
             .parameters(parameters);
+        let launch = if self.starts_early {
+            launch.start_early()
+        } else {
+            launch
+        };
         let report = Module::parse(&self.text())?.launch(&mut memory, &launch, &self.options)?;
         memory.read(data, bytemuck::cast_slice_mut(&mut words))?;
         Ok((words, report))
@@ -93,7 +102,7 @@ impl Kernel {
         match self.try_run() {
             Err(Error::Fault(fault)) if fault.kind == kind => *fault,
             Err(other) => panic!("expected {kind}, found {other}"),
-            Ok(_) => panic!("expected {kind}, and nothing was reported"),
+            Ok(_) => panic!("expected {kind}, and nothing was reported\n{}", self.body),
         }
     }
 
@@ -139,6 +148,24 @@ impl Kernel {
         );
         fault
     }
+}
+
+/// Options for each way in which clusters can start: one at a time in several orders, and together.
+pub(crate) fn schedules() -> impl Iterator<Item = Options> {
+    use ClusterOrder::{Forward, Reversed, Shuffled};
+    let ways = [
+        (1, Forward),
+        (1, Reversed),
+        (1, Shuffled(1)),
+        (2, Shuffled(2)),
+        (4, Forward),
+    ];
+    ways.into_iter().map(|(resident, order)| {
+        let mut options = Options::default();
+        options.resident_clusters = NonZeroUsize::new(resident);
+        options.cluster_order = order;
+        options
+    })
 }
 
 pub(crate) fn each(count: u32, value: impl Fn(u32) -> u32) -> Vec<u32> {

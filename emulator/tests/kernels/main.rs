@@ -4,6 +4,7 @@ mod arithmetic;
 mod async_hazards;
 mod compiled;
 mod control;
+mod exchanges;
 mod harness;
 mod hazards;
 mod host;
