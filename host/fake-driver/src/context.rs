@@ -1,10 +1,10 @@
 //! Devices and their primary contexts.
 
 use std::cell::Cell;
-use std::ffi::c_char;
+use std::ffi::{CStr, c_char, c_void};
 
 use crate::driver::Driver;
-use crate::{Code, Handle, Outcome, Refusal, give, give_text};
+use crate::{Code, Handle, Outcome, Refusal, give, give_text, pretence};
 
 pub(crate) struct Gpu {
     name: &'static str,
@@ -104,7 +104,15 @@ exports! {
     }
 
     fn cuDriverGetVersion(_, version: *mut i32) {
-        give(version, 13000)
+        give(version, pretence::version())
+    }
+
+    fn cuGetProcAddress(_, symbol: *const c_char, function: *mut *const c_void, version: i32, flags: u64) {
+        require!(!symbol.is_null() && flags <= 2, InvalidValue, "the symbol is null, or a flag is unknown");
+        require!(version <= pretence::version(), InvalidValue, "version {version} is newer than the driver");
+        let symbol = CStr::from_ptr(symbol);
+        require!(symbol == c"cuGraphAddDependencies" && version >= 12030, NotSupported, "{symbol:?} of version {version}");
+        give(function, crate::graph::cuGraphAddDependencies_v2 as *const c_void)
     }
 
     fn cuDeviceGetCount(_, count: *mut i32) {

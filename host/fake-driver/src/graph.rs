@@ -17,6 +17,12 @@ pub struct KernelNode {
     pub extra: *const usize,
 }
 
+/// `CUgraphEdgeData`: the port that it comes from, the one that it goes to, its type, and zeros.
+pub type EdgeData = [u8; 8];
+
+/// From `CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC`, of `CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC`.
+pub const PROGRAMMATIC_EDGE: EdgeData = [1, 0, 1, 0, 0, 0, 0, 0];
+
 #[derive(Clone)]
 pub(crate) struct Node {
     handle: Handle,
@@ -52,6 +58,39 @@ impl Driver {
         });
         // SAFETY: the caller gave a place for it.
         unsafe { give(node, handle) }
+    }
+
+    fn add_edge(&mut self, graph: Handle, from: Handle, to: Handle, data: EdgeData) -> Outcome {
+        let nodes = find(&mut self.graphs, graph)?;
+        let position = |handle| nodes.iter().position(|node| node.handle == handle);
+        let (Some(earlier), Some(later)) = (position(from), position(to)) else {
+            return Err(Refusal(
+                Code::InvalidValue,
+                "an end of the edge is no node of this graph".to_owned(),
+            ));
+        };
+        require!(earlier < later, NotSupported, "an edge to an older node");
+        let (source, mut target) = (nodes[earlier].work.clone(), nodes[later].clone());
+        require!(
+            !target.after.contains(&from),
+            InvalidValue,
+            "the dependency exists already"
+        );
+        match (data, source, &mut target.work) {
+            ([0, 0, 0, 0, 0, 0, 0, 0], ..) => {}
+            (PROGRAMMATIC_EDGE, Some(Work::Kernel(_)), Some(Work::Kernel(kernel))) => {
+                self.start_early(kernel)?
+            }
+            _ => {
+                return Err(Refusal(
+                    Code::InvalidValue,
+                    format!("the edge {data:?} is neither plain, nor programmatic between kernels"),
+                ));
+            }
+        }
+        target.after.push(from);
+        find(&mut self.graphs, graph)?[later] = target;
+        Ok(())
     }
 }
 
@@ -107,6 +146,12 @@ exports! {
         };
         driver.graphs = graphs;
         outcome
+    }
+
+    fn cuGraphAddDependencies_v2(driver, graph: Handle, from: *const Handle, to: *const Handle, data: *const EdgeData, count: usize) {
+        let (from, to) = (array(from, count)?, array(to, count)?);
+        let data = array(data, if data.is_null() { 0 } else { count })?;
+        (0..count).try_for_each(|edge| driver.add_edge(graph, from[edge], to[edge], data.get(edge).copied().unwrap_or_default()))
     }
 
     fn cuGraphInstantiateWithFlags(driver, executable: *mut Handle, graph: Handle, flags: u64) {

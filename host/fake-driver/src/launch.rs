@@ -10,6 +10,7 @@ use crate::stream::Work;
 use crate::{Code, Handle, Outcome, Refusal, array, pretence};
 
 pub const CLUSTER_DIMENSION: u32 = 4;
+pub const PROGRAMMATIC_STREAM_SERIALIZATION: u32 = 6;
 pub const PARAM_BUFFER_POINTER: usize = 1;
 pub const PARAM_BUFFER_SIZE: usize = 2;
 
@@ -45,6 +46,7 @@ pub(crate) struct Kernel {
     shape: Shape,
     cluster: Option<[u32; 3]>,
     parameters: Vec<u8>,
+    starts_early: bool,
 }
 
 impl From<Error> for Refusal {
@@ -147,6 +149,7 @@ impl Driver {
                 function: handle,
                 shape,
                 cluster: None,
+                starts_early: false,
                 parameters,
             },
         );
@@ -177,6 +180,16 @@ impl Driver {
             InvalidClusterSize,
             "the kernel requires another cluster"
         );
+        Ok(())
+    }
+
+    pub(crate) fn start_early(&self, kernel: &mut Kernel) -> Outcome {
+        require!(
+            self.gpu()?.major >= 9,
+            NotSupported,
+            "a programmatic dependency needs compute capability 9.0"
+        );
+        kernel.starts_early = true;
         Ok(())
     }
 
@@ -211,6 +224,7 @@ impl Driver {
             shape,
             cluster,
             mut parameters,
+            starts_early,
         } = kernel.clone();
         let function = find(&mut self.functions, function)?;
         let (name, module) = (
@@ -237,6 +251,11 @@ impl Driver {
             .cluster(cluster.unwrap_or([1; 3]))
             .shared_bytes(shape.shared_bytes)
             .parameters(parameters);
+        let launch = if starts_early {
+            launch.start_early()
+        } else {
+            launch
+        };
         let mut options = Options::default();
         options.checks.proxy_fences = pretence::checks_proxy_fences();
         print!(
@@ -260,8 +279,12 @@ exports! {
         let config = &array(config, 1)?[0];
         let mut kernel = driver.checked_kernel(function, config.shape, pointers, extra)?;
         for &Attribute { id, value: [x, y, z, ..], .. } in array(config.attributes, config.attribute_count as usize)? {
-            require!(id == CLUSTER_DIMENSION, NotSupported, "launch attribute {id}");
-            driver.set_cluster(&mut kernel, [x, y, z])?;
+            match id {
+                CLUSTER_DIMENSION => driver.set_cluster(&mut kernel, [x, y, z])?,
+                PROGRAMMATIC_STREAM_SERIALIZATION if x == 0 => {}
+                PROGRAMMATIC_STREAM_SERIALIZATION => driver.start_early(&mut kernel)?,
+                _ => return Err(Refusal(Code::NotSupported, format!("launch attribute {id}"))),
+            }
         }
         driver.queue(config.stream, [Work::Kernel(kernel)])
     }

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use tilewright_emulator::{Entry, Module};
 
 use crate::driver::{Driver, destroy, find};
-use crate::{Code, Handle, Outcome, Refusal, array, give, give_text};
+use crate::{Code, Handle, Outcome, Refusal, array, give, give_text, pretence};
 
 const JIT_ERROR_LOG_BUFFER: u32 = 5;
 const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: u32 = 6;
 const MAX_THREADS_PER_BLOCK: u32 = 0;
 const SHARED_SIZE_BYTES: u32 = 1;
+const LOCAL_SIZE_BYTES: u32 = 3;
 pub const MAX_DYNAMIC_SHARED_SIZE_BYTES: u32 = 8;
 
 pub(crate) struct Function {
@@ -97,6 +98,7 @@ exports! {
             MAX_THREADS_PER_BLOCK => function.max_threads() as i32,
             // The emulator does not tell; it checks static and dynamic together when the kernel runs.
             SHARED_SIZE_BYTES => 0,
+            LOCAL_SIZE_BYTES => pretence::local_bytes(),
             _ => return Err(Refusal(Code::NotSupported, format!("attribute {attribute}"))),
         })
     }

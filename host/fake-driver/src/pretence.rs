@@ -28,3 +28,17 @@ pub(crate) fn faults(kernel: &str) -> bool {
 pub(crate) fn checks_proxy_fences() -> bool {
     values("unfenced").is_empty()
 }
+
+/// `version=12020`: the driver is that of CUDA 12.2. Otherwise it is 13.0's.
+pub(crate) fn version() -> i32 {
+    number("version=").unwrap_or(13000)
+}
+
+/// `local=BYTES`: each kernel has this much local memory. Otherwise none, since nothing is compiled.
+pub(crate) fn local_bytes() -> i32 {
+    number("local=").unwrap_or(0)
+}
+
+fn number(key: &str) -> Option<i32> {
+    values(key).first()?.parse().ok()
+}

@@ -201,6 +201,7 @@ impl Backend for Emulator {
             module: handle,
             function: handle,
             max_threads,
+            local_bytes: None,
         })
     }
 
@@ -237,6 +238,9 @@ impl Backend for Emulator {
             .parameters(parameters);
         if let Some(cluster) = launch.cluster {
             request = request.cluster(cluster);
+        }
+        if launch.starts_early {
+            request = request.start_early();
         }
         let result = module.launch(memory, &request, &self.options);
         // A GPU's `printf` goes to standard output too.

@@ -43,6 +43,7 @@ pub(crate) struct Loaded {
     pub(crate) module: Handle,
     pub(crate) function: Handle,
     pub(crate) max_threads: usize,
+    pub(crate) local_bytes: Option<usize>,
 }
 
 /// A kind of object that a backend creates.

@@ -50,6 +50,8 @@ pub(crate) struct Encoded {
     /// Only for a kernel that does not state its own.
     pub(crate) cluster: Option<[u32; 3]>,
     pub(crate) shared_bytes: u32,
+    /// Whether it is a programmatic dependent launch.
+    pub(crate) starts_early: bool,
     pub(crate) values: Values,
     /// The allocations that its arguments point into.
     pub(crate) buffers: SmallVec<[Arc<Buffer>; 8]>,
@@ -84,6 +86,28 @@ impl Prepared<'_> {
     /// The blocks along x, y and z.
     pub fn grid(&self) -> [u32; 3] {
         self.encoded.grid
+    }
+
+    /// The bytes of local memory that each thread has, in the machine code that the driver
+    /// compiled: its stack and its spilled registers. The emulator compiles nothing, and gives `None`.
+    pub fn local_bytes(&self) -> Option<usize> {
+        self.encoded.code.loaded.local_bytes
+    }
+
+    /// Lets the kernel start before the previous kernel of its stream has ended, which CUDA calls a
+    /// programmatic dependent launch.
+    ///
+    /// It changes nothing below compute capability 9.0, nor in a [`Sequence`](crate::Sequence) with a
+    /// driver older than CUDA 12.3.
+    ///
+    /// # Safety
+    /// A `griddepcontrol.wait` must happen before each of the kernel's accesses to global memory,
+    /// which the emulator checks. Some thread must execute one even if there is no such access,
+    /// since later kernels wait only for this one.
+    #[must_use]
+    pub unsafe fn start_early(mut self) -> Self {
+        self.encoded.starts_early = self.device.compute_capability() >= (9, 0);
+        self
     }
 }
 

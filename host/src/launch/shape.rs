@@ -93,6 +93,7 @@ impl LaunchShape {
             block: narrow(self.block),
             cluster: self.cluster.map(narrow),
             shared_bytes: self.shared_bytes as u32,
+            starts_early: false,
             values,
             buffers,
         };

@@ -2,7 +2,6 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
-use std::process::Command;
 
 use tilewright_host::{
     Device, DeviceChoice, DeviceTensor, Function, LaunchShape, ManagedTensor, Parameters, Stream,
@@ -10,7 +9,7 @@ use tilewright_host::{
 use tilewright_layout::launch::Arch;
 
 use crate::kernels::{KERNELS, PTX, affine, run_affine};
-use crate::{Outcome, assert_refused, counting, device};
+use crate::{Outcome, alone_on_fake_driver, assert_refused, counting, device, is_alone};
 
 /// The device under test, unless it is the emulator.
 fn gpu() -> Option<Device> {
@@ -19,25 +18,6 @@ fn gpu() -> Option<Device> {
         tilewright_testing::skip("it needs a GPU, or host/fake-driver/run");
     }
     gpu
-}
-
-/// Runs the calling test again in a process of its own, and says whether this is that process.
-fn is_alone(variables: &[(&str, &str)]) -> bool {
-    const MARK: &str = "TILEWRIGHT_TEST_IS_ALONE";
-    if std::env::var_os(MARK).is_some() {
-        return true;
-    }
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command
-        .args(["--exact", std::thread::current().name().unwrap()])
-        .env(MARK, "1")
-        .envs(variables.iter().copied());
-    let output = command.output().unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"),
-        "{output:?}"
-    );
-    false
 }
 
 #[test]
@@ -145,10 +125,7 @@ fn the_primary_context_is_used_and_the_callers_is_put_back() -> Outcome {
 /// The fake driver aborts if it is asked for this memory.
 #[test]
 fn managed_memory_beyond_what_is_free_is_not_asked_for() -> Outcome {
-    let Some(gpu) = gpu() else { return Ok(()) };
-    if !gpu.name().starts_with("fake driver") {
-        tilewright_testing::skip("it needs host/fake-driver/run");
-    } else if is_alone(&[]) {
+    if let Some(gpu) = alone_on_fake_driver("") {
         let _held = DeviceTensor::<u8>::zeros(&gpu, &[1000])?;
         let free = (80 << 30) - 1000;
         assert_refused!(
@@ -157,6 +134,21 @@ fn managed_memory_beyond_what_is_free_is_not_asked_for() -> Outcome {
             &format!("{} bytes", free + 1),
             &format!("has {free} bytes free")
         );
+    }
+    Ok(())
+}
+
+#[test]
+fn only_a_driver_knows_a_kernels_local_bytes() -> Outcome {
+    let local_bytes = |device: &Device| {
+        let stop = Function::load(device, PTX, "stop")?;
+        // SAFETY: it is not run.
+        unsafe { stop.prepare(LaunchShape::new(1, 1), Parameters::new(device)) }
+            .map(|launch| launch.local_bytes())
+    };
+    assert_eq!(local_bytes(&Device::emulator())?, None);
+    if let Some(gpu) = alone_on_fake_driver("local=24") {
+        assert_eq!(local_bytes(&gpu)?, Some(24));
     }
     Ok(())
 }

@@ -2,14 +2,15 @@
 
 use tilewright_host::emulator::FaultKind;
 use tilewright_host::{
-    Device, DeviceTensor, EmulatedGpu, Function, LaunchShape, Parameters, Sequence, Stream,
+    Device, DeviceTensor, EmulatedGpu, Function, LaunchShape, Parameters, Plain, Sequence, Stream,
+    bf16, f16,
 };
-use tilewright_layout::launch::{Arch, TensorMap};
+use tilewright_layout::launch::{Arch, MapElement, TensorMap};
 
 use crate::kernels::*;
 use crate::{Outcome, assert_refused, device};
 
-fn hopper() -> Device {
+pub(crate) fn hopper() -> Device {
     Some(device())
         .filter(|device| device.supports(Arch::Sm90a))
         .unwrap_or_else(|| {
@@ -201,6 +202,46 @@ fn tensor_maps_come_before_words() -> Outcome {
             .prepare(LaunchShape::new(1, 1), parameters)
     }?)?;
     assert_eq!(row.to_vec()?, [4, 5, 6, 7]);
+    Ok(())
+}
+
+#[test]
+fn a_reducing_store_adds_in_the_type_of_its_map() -> Outcome {
+    fn doubled<T: Plain + bytemuck::Pod>(
+        element: MapElement,
+        value: T,
+    ) -> tilewright_host::Result<T> {
+        let (device, len) = (hopper(), 16 / size_of::<T>());
+        let mut sums = DeviceTensor::full(&device, &[len], value)?;
+        let [low, high]: [u64; 2] =
+            bytemuck::pod_read_unaligned(bytemuck::cast_slice(&vec![value; len]));
+        let (extents, boxes) = ([len as u64, 1, 1, 1, 1], [len as u32, 1, 1, 1, 1]);
+        let address = sums.device_slice_mut().address();
+        let map = TensorMap::tiled(address, size_of::<T>(), &extents, &[16; 4], &boxes, 0);
+        let parameters = Parameters::new(&device)
+            .tensor_map(&map.of_type(element))?
+            .value(low)
+            .value(high);
+        let add_box = Function::load(&device, HOPPER_PTX, "add_box")?;
+        // SAFETY: it has one thread.
+        let launch = unsafe { add_box.prepare(LaunchShape::new(1, 1), parameters) }?;
+        Stream::new(&device)?.run(&launch)?;
+        sums.get(&[len - 1])
+    }
+    assert_eq!(doubled(MapElement::Unsigned, 3_u32)?, 6);
+    assert_eq!(doubled(MapElement::I32, -3)?, -6);
+    assert_eq!(doubled(MapElement::F32, 1.5_f32)?, 3.0);
+    assert_eq!(doubled(MapElement::F16, f16::from_f32(1.5))?.to_f32(), 3.0);
+    assert_eq!(
+        doubled(MapElement::Bf16, bf16::from_f32(1.5))?.to_f32(),
+        3.0
+    );
+    assert_refused!(
+        doubled(MapElement::F64, 1.5_f32),
+        Emulator,
+        "F64",
+        "4 bytes"
+    );
     Ok(())
 }
 

@@ -3,6 +3,7 @@
 mod copies;
 mod descriptors;
 mod devices;
+mod early;
 mod elements;
 #[cfg(feature = "npy")]
 mod files;
@@ -15,6 +16,8 @@ mod sequences;
 mod tensors;
 mod views;
 
+use std::process::Command;
+
 use tilewright_host::kind::Kind;
 use tilewright_host::{Device, DynTensor, HostTensor};
 
@@ -22,6 +25,34 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 fn device() -> Device {
     Device::from_env().unwrap()
+}
+
+/// The fake driver's GPU, in a process that the calling test has to itself.
+fn alone_on_fake_driver(pretence: &str) -> Option<Device> {
+    let device = Some(device()).filter(|device| device.name().starts_with("fake driver"));
+    if device.is_none() {
+        tilewright_testing::skip("it needs host/fake-driver/run");
+    }
+    device.filter(|_| is_alone(&[("FAKE_DRIVER", pretence)]))
+}
+
+/// Runs the calling test again in a process of its own, and says whether this is that process.
+fn is_alone(variables: &[(&str, &str)]) -> bool {
+    const MARK: &str = "TILEWRIGHT_TEST_IS_ALONE";
+    if std::env::var_os(MARK).is_some() {
+        return true;
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .args(["--exact", std::thread::current().name().unwrap()])
+        .env(MARK, "1")
+        .envs(variables.iter().copied());
+    let output = command.output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"),
+        "{output:?}"
+    );
+    false
 }
 
 /// Asserts that an operation is refused with an error of a variant, whose message has each text.

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
-use cust::sys::{CUfunction, CUgraphNode, CUstream};
+use cust::sys::{CUfunction, CUgraph, CUgraphNode, CUstream, cuDriverGetVersion, cuGetProcAddress};
 
 use crate::{Error, Result};
 
@@ -69,23 +69,80 @@ pub(super) fn check(call: &'static str, code: u32) -> Result<()> {
     })
 }
 
-pub(super) const CLUSTER_DIMENSION: u32 = 4;
-
-/// `CUlaunchAttributeValue`, as its `clusterDim`.
+/// `CUlaunchAttributeValue`, as the integers that start it.
 #[repr(C, align(8))]
-pub(super) struct ClusterValue([u32; 3], [u32; 13]);
-
-impl ClusterValue {
-    pub(super) fn new(cluster: [u32; 3]) -> Self {
-        Self(cluster, [0; _])
-    }
-}
+pub(super) struct AttributeValue([u32; 3], [u32; 13]);
 
 /// `CUlaunchAttribute`.
 #[repr(C)]
 pub(super) struct LaunchAttribute {
     pub(super) id: u32,
-    pub(super) value: ClusterValue,
+    pub(super) value: AttributeValue,
+}
+
+impl LaunchAttribute {
+    /// `CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION`, turned on.
+    pub(super) const START_EARLY: Self = Self {
+        id: 6,
+        value: AttributeValue([1, 0, 0], [0; _]),
+    };
+
+    /// `CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION`.
+    pub(super) fn cluster(cluster: [u32; 3]) -> Self {
+        Self {
+            id: 4,
+            value: AttributeValue(cluster, [0; _]),
+        }
+    }
+}
+
+/// `CUgraphEdgeData`.
+#[repr(C)]
+pub(super) struct EdgeData {
+    from_port: u8,
+    to_port: u8,
+    kind: u8,
+    reserved: [u8; 5],
+}
+
+impl EdgeData {
+    /// `CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC`, from `CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC`.
+    pub(super) const PROGRAMMATIC: Self = Self {
+        from_port: 1,
+        to_port: 0,
+        kind: 1,
+        reserved: [0; _],
+    };
+}
+
+/// `cuGraphAddDependencies` as of CUDA 12.3, which gave edges their data.
+pub(super) type AddEdges = unsafe extern "C" fn(
+    CUgraph,
+    *const CUgraphNode,
+    *const CUgraphNode,
+    *const EdgeData,
+    usize,
+) -> u32;
+
+/// Finds the function, if the driver has it. To link against it would shut out older drivers.
+pub(super) fn add_edges() -> Result<Option<AddEdges>> {
+    const NEEDED: i32 = 12030;
+    let (mut version, mut function) = (0, ptr::null_mut());
+    // SAFETY: the results are written to locals, and this version of the function has that type.
+    unsafe {
+        call!(cuDriverGetVersion(&mut version))?;
+        if version >= NEEDED {
+            call!(cuGetProcAddress(
+                c"cuGraphAddDependencies".as_ptr(),
+                &mut function,
+                NEEDED,
+                0
+            ))?;
+        }
+        Ok(std::mem::transmute::<*mut c_void, Option<AddEdges>>(
+            function,
+        ))
+    }
 }
 
 /// `CUlaunchConfig`.
@@ -116,7 +173,7 @@ unsafe extern "C" {
     pub(super) fn cuGraphKernelNodeSetAttribute(
         node: CUgraphNode,
         id: u32,
-        value: *const ClusterValue,
+        value: *const AttributeValue,
     ) -> u32;
 
     pub(super) fn cuTensorMapEncodeTiled(

@@ -11,8 +11,10 @@ use cust::sys::{
     cuGraphInstantiateWithFlags,
 };
 
-use super::driver::{CLUSTER_DIMENSION, ClusterValue, call, cuGraphKernelNodeSetAttribute};
-use super::{Gpu, pitched_copy, pointers, raw};
+use super::driver::{
+    AddEdges, EdgeData, LaunchAttribute, add_edges, call, check, cuGraphKernelNodeSetAttribute,
+};
+use super::{Gpu, list, pitched_copy, pointers, raw};
 use crate::Result;
 use crate::launch::Encoded;
 use crate::memory::Transfer;
@@ -30,12 +32,19 @@ impl Gpu {
         let mut graph = Graph(null_mut());
         // SAFETY: the result is written to a local.
         unsafe { call!(cuGraphCreate(&mut graph.0, 0)) }?;
-        let mut added = Vec::with_capacity(nodes.len());
+        let (add_edges, mut added) = (add_edges()?, Vec::with_capacity(nodes.len()));
         for node in nodes {
             let after: Vec<_> = node.after.iter().map(|&earlier| added[earlier]).collect();
             added.push(match &node.step {
                 Step::Copy(transfer) => graph.add_copy(self, after, transfer)?,
-                Step::Launch(launch) => graph.add_launch(&after, launch)?,
+                Step::Launch(launch) => {
+                    // Only a kernel can let the next one start early.
+                    let follows_kernel = matches!(node.after[..], [earlier] if matches!(nodes[earlier].step, Step::Launch(_)));
+                    match add_edges.filter(|_| launch.starts_early && follows_kernel) {
+                        Some(add_edges) => graph.add_early_launch(add_edges, after[0], launch)?,
+                        None => graph.add_launch(&after, launch)?,
+                    }
+                }
                 Step::Barrier => graph.add_barrier(&after)?,
             });
         }
@@ -44,11 +53,6 @@ impl Gpu {
         unsafe { call!(cuGraphInstantiateWithFlags(&mut executable, graph.0, 0)) }?;
         Ok(executable)
     }
-}
-
-/// The driver wants null for an empty list.
-fn list(nodes: &[CUgraphNode]) -> *const CUgraphNode {
-    nodes.first().map_or(std::ptr::null(), |_| nodes.as_ptr())
 }
 
 impl Graph {
@@ -101,6 +105,18 @@ impl Graph {
         Ok(node)
     }
 
+    fn add_early_launch(
+        &self,
+        add_edges: AddEdges,
+        after: CUgraphNode,
+        launch: &Encoded,
+    ) -> Result<CUgraphNode> {
+        let node = self.add_launch(&[], launch)?;
+        // SAFETY: both are kernel nodes of this graph.
+        let code = unsafe { add_edges(self.0, &after, &node, &EdgeData::PROGRAMMATIC, 1) };
+        check("cuGraphAddDependencies", code).map(|()| node)
+    }
+
     fn add_launch(&self, after: &[CUgraphNode], launch: &Encoded) -> Result<CUgraphNode> {
         let (mut node, mut parameters) = (null_mut(), pointers(launch));
         let kernel = CUDA_KERNEL_NODE_PARAMS {
@@ -125,11 +141,8 @@ impl Graph {
                 &kernel
             ))?;
             if let Some(cluster) = launch.cluster {
-                call!(cuGraphKernelNodeSetAttribute(
-                    node,
-                    CLUSTER_DIMENSION,
-                    &ClusterValue::new(cluster)
-                ))?;
+                let LaunchAttribute { id, value } = LaunchAttribute::cluster(cluster);
+                call!(cuGraphKernelNodeSetAttribute(node, id, &value))?;
             }
         }
         Ok(node)

@@ -18,9 +18,7 @@ use smallvec::SmallVec;
 use tilewright_emulator::Report;
 use tilewright_layout::launch::TensorMap;
 
-use driver::{
-    CLUSTER_DIMENSION, ClusterValue, LaunchAttribute, LaunchConfig, call, cuLaunchKernelEx,
-};
+use driver::{LaunchAttribute, LaunchConfig, call, cuLaunchKernelEx};
 
 use super::{Backend, Block, DEFAULT_STREAM, Handle, Loaded, Object};
 use crate::Result;
@@ -35,6 +33,11 @@ pub(crate) struct Gpu {
 
 fn raw<T>(handle: Handle) -> *mut T {
     with_exposed_provenance_mut(handle)
+}
+
+/// The driver wants null for an empty list.
+fn list<T>(items: &[T]) -> *const T {
+    items.first().map_or(std::ptr::null(), |_| items.as_ptr())
 }
 
 /// A launch's `kernelParams`, which the driver only reads.
@@ -193,19 +196,17 @@ impl Backend for Gpu {
 
     unsafe fn launch(&self, stream: Handle, launch: &Encoded) -> Result<Option<Report>> {
         let _current = self.enter()?;
-        let cluster = launch.cluster.map(|cluster| LaunchAttribute {
-            id: CLUSTER_DIMENSION,
-            value: ClusterValue::new(cluster),
-        });
+        let attributes: SmallVec<[_; 2]> =
+            (launch.cluster.map(LaunchAttribute::cluster).into_iter())
+                .chain(launch.starts_early.then_some(LaunchAttribute::START_EARLY))
+                .collect();
         let config = LaunchConfig {
             grid: launch.grid,
             block: launch.block,
             shared_bytes: launch.shared_bytes,
             stream: raw(stream),
-            attributes: cluster
-                .as_ref()
-                .map_or(std::ptr::null(), std::ptr::from_ref),
-            attribute_count: cluster.is_some().into(),
+            attributes: list(&attributes),
+            attribute_count: attributes.len() as u32,
         };
         let (function, mut parameters) = (raw(launch.code.loaded.function), pointers(launch));
         match unsafe {

@@ -4,8 +4,8 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 
 use cust::sys::CUfunction_attribute::{
-    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
-    CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+    CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+    CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
 };
 use cust::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
 use cust::sys::{
@@ -60,20 +60,17 @@ impl Gpu {
     }
 
     fn find_entry(&self, module: CUmodule, name: &CStr) -> Result<Loaded> {
-        let (mut function, mut max_threads, mut static_bytes) = (null_mut(), 0, 0);
-        // SAFETY: the module is loaded, and the results are written to locals.
+        let mut function = null_mut();
+        // SAFETY: the module is loaded, and the result is written to a local.
+        unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr())) }?;
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: as above.
+            unsafe { call!(cuFuncGetAttribute(&mut value, attribute, function)) }.map(|()| value)
+        };
+        let static_bytes = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        // SAFETY: the function is loaded.
         unsafe {
-            call!(cuModuleGetFunction(&mut function, module, name.as_ptr()))?;
-            call!(cuFuncGetAttribute(
-                &mut max_threads,
-                CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
-                function
-            ))?;
-            call!(cuFuncGetAttribute(
-                &mut static_bytes,
-                CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-                function
-            ))?;
             // More than 48 KB needs this opt-in. It is only a limit, so it is raised once and for all.
             call!(cuFuncSetAttribute(
                 function,
@@ -84,7 +81,8 @@ impl Gpu {
         Ok(Loaded {
             module: module.expose_provenance(),
             function: function.expose_provenance(),
-            max_threads: max_threads as usize,
+            max_threads: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as usize,
+            local_bytes: Some(attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as usize),
         })
     }
 
