@@ -77,6 +77,32 @@ pub trait ThreadGroup: Threads + Sized {
 
 impl<T: Threads> ThreadGroup for T {}
 
+/// This thread's index among `count` that read a tile together, of which it may be alone in using it.
+///
+/// # Panics
+/// If the block has fewer threads.
+#[inline]
+#[track_caller]
+pub(crate) fn reader_among(count: usize) -> usize {
+    if block_dim_x().get() < count {
+        does_not_divide(count, block_dim_x().get());
+    }
+    thread_idx_x() % count
+}
+
+/// This thread's index among `count` that write a tile together.
+///
+/// # Panics
+/// If the block ends before this thread's group does, which would leave part of the tile unwritten.
+#[inline]
+#[track_caller]
+pub(crate) fn writer_among(count: usize) -> usize {
+    if block_dim_x().get() < (thread_idx_x() / count + 1) * count {
+        does_not_divide(count, block_dim_x().get());
+    }
+    thread_idx_x() % count
+}
+
 /// This warp's (row, column), where the block's warps stand as the layout `Warps` says.
 ///
 /// # Panics

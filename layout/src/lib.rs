@@ -58,6 +58,8 @@ mod tensor;
 mod threads;
 mod unroll;
 
+#[doc(hidden)]
+pub use descriptor::Axes;
 pub use descriptor::{
     ColumnMajor, Descriptor, Lanes, Layout, Packed, PointOf, Root, RowMajor, Run, Static,
     StaticLayout, Strided, StridedBatch, Swizzle, Swizzled, Transformed,

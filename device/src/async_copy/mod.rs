@@ -1,15 +1,17 @@
-//! Copies from global to shared memory that threads make together, by `cp.async` where it applies.
+//! Copies from global to shared memory that go on while the threads that started them do.
 
 mod elements;
+mod source;
 
 use core::marker::PhantomData;
 
-use tilewright_layout::storage::Store;
+pub use source::AsyncSource;
+use tilewright_layout::storage::{Load, Store};
 use tilewright_layout::{
     CopyPlan, Count, Counted, Descriptor, Element, StaticExtent, StaticShape, StridedBatch, Tensor,
 };
 
-use crate::thread::thread_idx_x;
+use crate::group::writer_among;
 use crate::{GlobalRef, GlobalTensor, LdsStorage, ptx};
 
 /// A pipeline's side of the copies that fill one of its stages. It waits for them later.
@@ -19,10 +21,15 @@ pub trait AsyncCopies {
     /// The threads that share each copy.
     type Threads: Count;
 
-    /// Starts copying a tile in the widest vectors that both layouts allow.
+    /// Starts copying a tile in the widest vectors that both layouts allow, or else by elements.
     ///
-    /// Vectors of fewer than four bytes, which `cp.async` cannot move, pass through registers.
+    /// Fewer than four bytes, which `cp.async` cannot move, pass through registers. On a
+    /// [`Delivery`](crate::Delivery), the method of this name takes TMA tiles too.
+    ///
+    /// # Panics
+    /// If the block lacks some of the threads.
     #[inline]
+    #[track_caller]
     fn copy<T, D, S, E, const ALIGN: usize>(
         &mut self,
         source: &Tensor<GlobalRef<T, ALIGN>, D>,
@@ -33,32 +40,11 @@ pub trait AsyncCopies {
         S: LdsStorage + Store<Element = T>,
         E: Descriptor<Shape = D::Shape>,
     {
-        type Plan<C, T, D, S, E, const ALIGN: usize> =
-            CopyPlan<Counted<C>, GlobalRef<T, ALIGN>, D, S, E>;
-        let thread = thread_idx_x() % Self::Threads::COUNT;
-        let bytes = const { Plan::<Self::Threads, T, D, S, E, ALIGN>::WIDTH * size_of::<T>() };
-        if !is_asynchronous(bytes, size_of::<T>(), ALIGN.max(align_of::<T>())) {
-            return source.copy_with::<Counted<Self::Threads>>(thread, target);
-        }
-        Plan::<Self::Threads, T, D, S, E, ALIGN>::for_each(thread, source, target, |from, to| {
-            if to.is_valid {
-                let global = from.offset.address::<T>(source.storage().address());
-                // SAFETY: the plan's valid vectors lie inside their storage, aligned to their size.
-                unsafe {
-                    copy_async(
-                        target.storage().address_of(to.offset),
-                        global,
-                        bytes,
-                        from.is_valid,
-                    )
-                }
-            }
-        });
+        start::<Self::Threads, _, _, _, _>(source, source.storage().address(), target);
     }
 
-    /// Starts copying a tile an element at a time, with neighbouring threads along its first mode.
-    ///
-    /// For the other mode, transpose both tensors.
+    /// Starts copying a tile that makes no vectors.
+    #[deprecated = "use `copy`, which goes by elements where it must"]
     #[inline]
     fn copy_down<T, Rows, Columns, const ALIGN: usize>(
         &mut self,
@@ -72,13 +58,12 @@ pub trait AsyncCopies {
         Rows: StaticExtent,
         Columns: StaticExtent,
     {
-        elements::copy_down::<Self::Threads, _, _, _, ALIGN>(source, target);
+        start::<Self::Threads, _, _, _, _>(source, source.storage().address(), target);
     }
 
-    /// Starts copying a tile of one matrix of a batch with any strides, an element at a time.
-    ///
-    /// Neighbouring threads lie along the shorter stride. Both of the tile's extents must divide
-    /// the number of threads.
+    /// Starts copying a tile of one matrix of a batch with any strides. One that lies wholly
+    /// outside the batch arrives as zero.
+    #[deprecated = "use `copy` on the tile, which follows the shorter stride"]
     #[inline]
     fn copy_strided<T: Element, Rows: StaticExtent, Columns: StaticExtent>(
         &mut self,
@@ -90,8 +75,65 @@ pub trait AsyncCopies {
             impl Descriptor<Shape = (Rows, Columns)>,
         >,
     ) {
-        elements::copy_strided::<Self::Threads, _, _, _>(source, tile, matrix, target);
+        let (rows, columns, matrices) = source.shape();
+        if tile.0 < rows.div_ceil(Rows::SIZE)
+            && tile.1 < columns.div_ceil(Columns::SIZE)
+            && matrix < matrices
+        {
+            let source = source
+                .transform((.., .., matrix))
+                .tile::<(Rows, Columns)>(tile);
+            start::<Self::Threads, _, _, _, _>(&source, source.storage().address(), target);
+        } else {
+            elements::clear::<Self::Threads, _, _>(target);
+        }
     }
+}
+
+/// Starts this thread's part of a copy from the array at `address`.
+#[inline]
+#[track_caller]
+fn start<Threads: Count, S, D, U, E>(source: &Tensor<S, D>, address: u64, target: &mut Tensor<U, E>)
+where
+    S: Load,
+    D: Descriptor<Shape: StaticShape>,
+    U: LdsStorage + Store<Element = S::Element>,
+    E: Descriptor<Shape = D::Shape>,
+{
+    let thread = writer_among(Threads::COUNT);
+    if const { elements::Strategy::<Threads, D>::FOLLOWS_STRIDES } {
+        return elements::along_shorter_stride::<Threads, _, _, _, _>(
+            thread, source, address, target,
+        );
+    }
+    if const { elements::Strategy::<Threads, D>::KEEPS_TO_ROWS } {
+        return elements::down::<Threads, _, _, _, _>(thread, source, address, target);
+    }
+    type Plan<Threads, S, D, U, E> = CopyPlan<Counted<Threads>, S, D, U, E>;
+    let bytes = const { Plan::<Threads, S, D, U, E>::WIDTH * size_of::<S::Element>() };
+    if const {
+        !is_asynchronous(
+            Plan::<Threads, S, D, U, E>::WIDTH * size_of::<S::Element>(),
+            size_of::<S::Element>(),
+            S::ALIGN,
+        )
+    } {
+        return source.copy_with::<Counted<Threads>>(thread, target);
+    }
+    Plan::<Threads, S, D, U, E>::for_each(thread, source, target, |from, to| {
+        if to.is_valid {
+            let global = from.offset.address::<S::Element>(address);
+            // SAFETY: the plan's valid vectors lie inside their storage, aligned to their size.
+            unsafe {
+                copy_async(
+                    target.storage().address_of(to.offset),
+                    global,
+                    bytes,
+                    from.is_valid,
+                )
+            }
+        }
+    });
 }
 
 /// The copies of a [`Multistage`](crate::Multistage) pipeline, which a block of `Threads` shares.

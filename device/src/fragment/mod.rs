@@ -1,5 +1,6 @@
 //! Fragments: tiles that are spread over the registers of a group of threads.
 
+mod copy;
 mod distributions;
 mod elementwise;
 mod rows;
@@ -7,16 +8,16 @@ mod shared;
 
 use core::marker::PhantomData;
 
+pub use copy::{CopyTo, copy};
 pub(crate) use distributions::distribution;
 pub use distributions::{MmaA, MmaB, MmaC, MmaExtent, WarpgroupTile};
 pub use rows::{Accumulator, BroadcastsTo, MmaRows, WarpgroupRows};
-use tilewright_layout::storage::{Load, Store};
 use tilewright_layout::{
-    Const, Count, Descriptor, DivisibleBy, Element, Interleaved, Shape, SizeOf, StaticLayout,
-    StaticShape, Tensor, ThreadLayout, VgprTensor, copy, unroll,
+    Const, Count, DivisibleBy, Element, Interleaved, Shape, SizeOf, StaticLayout, StaticShape,
+    ThreadLayout, VgprTensor, unroll,
 };
 
-use crate::thread::thread_idx_x;
+use crate::group::reader_among;
 
 /// A thread-value layout that knows its tile.
 ///
@@ -82,24 +83,6 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
         Self::new(VgprTensor::from_fn(|_| value))
     }
 
-    /// Reads this thread's share of a tile. Invalid elements read as zero.
-    #[inline]
-    pub fn load(source: &Tensor<impl Load<Element = T>, impl Descriptor<Shape = L::Tile>>) -> Self {
-        Self::new(source.view().partition::<L>(Self::thread()).to_registers())
-    }
-
-    /// Writes this thread's share of a tile.
-    #[inline]
-    pub fn store(
-        &self,
-        target: &mut Tensor<impl Store<Element = T>, impl Descriptor<Shape = L::Tile>>,
-    ) {
-        copy(
-            &self.values,
-            &mut target.view_mut().partition::<L>(Self::thread()),
-        );
-    }
-
     /// This thread's values.
     #[inline]
     pub const fn values(&self) -> &VgprTensor<T, L::Values> {
@@ -113,8 +96,9 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
     }
 
     #[inline]
+    #[track_caller]
     fn thread() -> usize {
-        thread_idx_x() % L::Threads::SIZE
+        reader_among(L::Threads::SIZE)
     }
 }
 

@@ -1,31 +1,29 @@
-//! Fragments to and from shared memory, by `ldmatrix` and `stmatrix` where the layouts allow.
+//! Fragments to and from shared memory by `ldmatrix` and `stmatrix`, and when the layouts allow that.
 
 use core::marker::PhantomData;
 
 use tilewright_layout::algebra::DynLayout;
-use tilewright_layout::storage::{Load, Store};
+use tilewright_layout::storage::Storage;
 use tilewright_layout::{
-    Count, Descriptor, Element, Run, StaticLayout, StaticShape, Tensor, unroll,
+    Count, Descriptor, Element, Run, Shape, StaticLayout, StaticShape, Tensor, unroll,
 };
 
-use super::{Distribution, Fragment, MmaExtent, WarpgroupTile};
+use super::{Distribution, Fragment};
+use crate::group::writer_among;
 use crate::static_layout::{flat, pair};
-use crate::{LdsStorage, collective_ptx, ptx};
+use crate::{collective_ptx, ptx};
 
 /// The bytes in one row of a matrix, and in the four registers that one instruction moves.
 const ROW_BYTES: usize = 16;
 
-/// The rows whose addresses the threads give, to move a fragment of `T` spread as `L` through `D`.
+/// The rows whose addresses the threads give, to move a fragment of `T` spread as `L` through a
+/// `Tensor<S, D>`.
 ///
 /// It is a thread-value layout in which the values of one instruction all name the same element.
-struct Rows<T, L, D>(PhantomData<(T, L, D)>);
+pub(super) struct Rows<T, L, S, D>(PhantomData<(T, L, S, D)>);
 
-impl<T: Element, L, D, Height, Width> StaticLayout for Rows<T, L, D>
-where
-    L: Distribution<Tile = (Height, Width)>,
-    D: Descriptor<Shape = L::Tile>,
-    Height: MmaExtent,
-    Width: MmaExtent,
+impl<T: Element, L: Distribution, S: Storage, D: Descriptor<Shape = L::Tile>> StaticLayout
+    for Rows<T, L, S, D>
 {
     type Shape = L::Shape;
     const LAYOUT: DynLayout = match Self::FOUND {
@@ -34,39 +32,47 @@ where
     };
 }
 
-impl<T: Element, L, D, Height, Width> Rows<T, L, D>
-where
-    L: Distribution<Tile = (Height, Width)>,
-    D: Descriptor<Shape = L::Tile>,
-    Height: MmaExtent,
-    Width: MmaExtent,
-{
+impl<T: Element, L: Distribution, S: Storage, D: Descriptor<Shape = L::Tile>> Rows<T, L, S, D> {
+    pub(super) const CAN_LOAD: bool = Self::FOUND.is_some();
+    pub(super) const CAN_STORE: bool = Self::CAN_LOAD && cfg!(tilewright_arch = "sm_90a");
     const IS_TRANSPOSED: bool = D::RUN.leaf() == 0;
-    const PER_INSTRUCTION: usize = ROW_BYTES / size_of::<T>();
-    const FOUND: Option<DynLayout> = if D::IS_TOTAL {
-        find_rows(
-            &L::LAYOUT,
-            L::Threads::SIZE,
-            Height::SIZE,
-            size_of::<T>(),
-            D::RUN,
-        )
-    } else {
-        None
+    const FOUND: Option<DynLayout> = {
+        let tile = L::Tile::LEAVES;
+        if S::IS_SHARED_ARRAY
+            && D::IS_TOTAL
+            && tile.count() == 2
+            && tile.factor(0).is_multiple_of(8)
+        {
+            find_rows(
+                &L::LAYOUT,
+                L::Threads::SIZE,
+                tile.factor(0),
+                size_of::<T>(),
+                D::RUN,
+            )
+        } else {
+            None
+        }
     };
 
-    /// The address that this thread gives to an instruction.
+    /// The address that a thread gives to an instruction.
     #[inline]
-    fn address(tile: &Tensor<impl LdsStorage, D>, instruction: usize) -> u32 {
-        let rows = tile.view().partition::<Self>(Fragment::<T, L>::thread());
-        let offset = rows.locate(instruction * Self::PER_INSTRUCTION);
-        tile.storage()
-            .address_of(offset.expect("the tile is valid throughout"))
+    fn address(tile: &Tensor<S, D>, thread: usize, instruction: usize) -> u32 {
+        let rows = tile.view().partition::<Self>(thread);
+        let offset = rows.locate(instruction * (ROW_BYTES / size_of::<T>()));
+        let offset = offset.expect("the tile is valid throughout");
+        offset.address::<T>(tile.storage().shared_address().into()) as u32
     }
 }
 
-impl<T: Element, L: Distribution, D> Count for Rows<T, L, D> {
-    const COUNT: usize = L::Values::SIZE * size_of::<T>() / ROW_BYTES;
+/// It counts the instructions.
+impl<T: Element, L: Distribution, S: Storage, D: Descriptor<Shape = L::Tile>> Count
+    for Rows<T, L, S, D>
+{
+    const COUNT: usize = match Self::FOUND {
+        Some(_) => L::Values::SIZE * size_of::<T>() / ROW_BYTES,
+        None => 0,
+    };
 }
 
 /// Composes a distribution with the instruction's own order, if its registers are whole matrices.
@@ -118,28 +124,18 @@ const fn find_rows(
     Some(rows)
 }
 
-impl<T, L, Height, Width> Fragment<T, L>
-where
-    T: Element,
-    L: Distribution<Tile = (Height, Width)>,
-    Height: MmaExtent,
-    Width: MmaExtent,
-{
-    /// Reads a tile in shared memory, by `ldmatrix` where the element and the layouts allow.
-    ///
-    /// All the threads of a warp must call it together.
+impl<T: Element, L: Distribution> Fragment<T, L> {
+    /// Reads a tile for which [`Rows::CAN_LOAD`] holds. The whole warp must call it together.
     #[inline]
-    pub fn load_shared<S, D>(source: &Tensor<S, D>) -> Self
+    #[track_caller]
+    pub(super) fn load_matrices<S: Storage, D>(source: &Tensor<S, D>) -> Self
     where
-        S: LdsStorage + Load<Element = T>,
         D: Descriptor<Shape = L::Tile>,
     {
-        if const { Rows::<T, L, D>::FOUND.is_none() } {
-            return Self::load(source).with_bytes_packed();
-        }
+        let thread = Self::thread();
         let mut fragment = Self::zeros();
-        unroll::<Rows<T, L, D>>(|instruction| {
-            let address = Rows::<T, L, D>::address(source, instruction);
+        unroll::<Rows<T, L, S, D>>(|instruction| {
+            let address = Rows::<T, L, S, D>::address(source, thread, instruction);
             let mut words = [0_u32; 4];
             macro_rules! load {
                 ($transposed:literal) => {
@@ -152,7 +148,7 @@ where
             }
             // SAFETY: each thread names 16 aligned, contiguous bytes of the source.
             unsafe {
-                if const { Rows::<T, L, D>::IS_TRANSPOSED } {
+                if const { Rows::<T, L, S, D>::IS_TRANSPOSED } {
                     load!(".trans")
                 } else {
                     load!("")
@@ -162,23 +158,17 @@ where
         });
         fragment
     }
-}
 
-impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
-    /// Writes it to a tile in shared memory, by `stmatrix` where the element and the layout allow.
-    ///
-    /// All the warpgroup's threads must call it together. Needs sm_90a.
+    /// Writes a tile for which [`Rows::CAN_STORE`] holds. The whole warp must call it together.
     #[inline]
-    pub fn store_shared<S, D>(&self, target: &mut Tensor<S, D>)
+    #[track_caller]
+    pub(super) fn store_matrices<S: Storage, D>(&self, target: &mut Tensor<S, D>)
     where
-        S: LdsStorage + Store<Element = T>,
-        D: Descriptor<Shape = <WarpgroupTile<N> as Distribution>::Tile>,
+        D: Descriptor<Shape = L::Tile>,
     {
-        if const { Rows::<T, WarpgroupTile<N>, D>::FOUND.is_none() } {
-            return self.store(target);
-        }
-        unroll::<Rows<T, WarpgroupTile<N>, D>>(|instruction| {
-            let address = Rows::<T, WarpgroupTile<N>, D>::address(target, instruction);
+        let thread = writer_among(L::Threads::SIZE);
+        unroll::<Rows<T, L, S, D>>(|instruction| {
+            let address = Rows::<T, L, S, D>::address(target, thread, instruction);
             let [a, b, c, d] = self.words(instruction);
             macro_rules! store {
                 ($transposed:literal) => {
@@ -190,7 +180,7 @@ impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
             }
             // SAFETY: each thread names 16 aligned, contiguous bytes of the target.
             unsafe {
-                if const { Rows::<T, WarpgroupTile<N>, D>::IS_TRANSPOSED } {
+                if const { Rows::<T, L, S, D>::IS_TRANSPOSED } {
                     store!(".trans")
                 } else {
                     store!("")
@@ -198,9 +188,7 @@ impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
             }
         });
     }
-}
 
-impl<T: Element, L: Distribution> Fragment<T, L> {
     /// One of the groups of `N` registers that this thread's values fill.
     #[inline]
     pub(crate) fn words<const N: usize>(&self, group: usize) -> [u32; N] {
@@ -210,7 +198,7 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
 
     /// The same values. LLVM would join four bytes by six shifts and ors, where three `prmt` do.
     #[inline]
-    fn with_bytes_packed(mut self) -> Self {
+    pub(super) fn with_bytes_packed(mut self) -> Self {
         if const { size_of::<T>() == 1 } {
             let join = |low: u32, high: u32, selector: u32| {
                 let joined: u32;

@@ -82,6 +82,12 @@ unsafe impl<T: Element> Storage for LdsRef<T> {
     type Space = Lds;
     const ALIGN: usize = LEAST_ALIGN;
     const IS_MUTABLE: bool = true;
+    const IS_SHARED_ARRAY: bool = true;
+
+    #[inline]
+    fn shared_address(&self) -> u32 {
+        self.address
+    }
 }
 
 impl<T: Element> Load for LdsRef<T> {

@@ -1,72 +1,95 @@
-//! The bulk copies, one for each panel of a tile.
+//! The bulk instructions, one for each box of a tile.
 
-use core::marker::PhantomData;
-
-use tilewright_layout::{
-    Count, Descriptor, Position, Shape, StaticLayout, Strided, Tensor, unroll,
-};
+use tilewright_layout::{Count, Descriptor, StaticLayout, Strided, Tensor};
 
 use super::TmaStorage;
-use super::map::BoxForm;
-use crate::thread::cluster_rank;
-use crate::{Delivery, LdsStorage, LdsTile, ptx};
+use super::boxes::Boxes;
+use super::options::Write;
+use crate::{AsyncSource, Delivery, LdsStorage, LdsTile, ptx};
 
-/// The boxes of a tile of `S`.
-struct Boxes<S>(PhantomData<S>);
-
-impl<S: TmaStorage> Count for Boxes<S> {
-    const COUNT: usize = BoxForm::of::<S>().tile.panels;
-}
-
-/// Gives each box's address in shared memory, and its corner with the contiguous mode first.
-#[inline]
-fn for_each_box<S, D>(
-    tile: &Tensor<S, D>,
-    staged: &LdsTile<S::Element, S::Staged>,
-    mut copy: impl FnMut(u32, [u32; 3]),
-) where
-    S: TmaStorage,
-    D: Descriptor<Root = Strided, Shape = <S::Staged as StaticLayout>::Shape>,
-{
-    const {
-        assert!(
-            D::IS_BOX,
-            "TMA copies tiles of a whole matrix, not tiles of a slice or of a ragged tile"
+/// The instruction for one box of `tile: &Tensor<S, D>`, with the rank of its map and its cache hint.
+///
+/// The two pairs of a text and its operands come before and after the map and the corner.
+macro_rules! bulk {
+    ($tile:ident, $corner:ident, $name:literal, $form:expr, $before:tt, ($after:literal $($last:tt)*)) => {
+        if const { S::IS_HINTED } {
+            bulk!(@ranks $tile, $corner, $name, concat!($form, ".L2::cache_hint"), $before,
+                (concat!($after, ", {}"); $($last)* in(reg64) $tile.storage().cache_policy(),))
+        } else {
+            bulk!(@ranks $tile, $corner, $name, $form, $before, ($after; $($last)*))
+        }
+    };
+    (@ranks $tile:ident, $corner:ident, $name:literal, $form:expr, $before:tt, $after:tt) => {
+        match const { Boxes::<S, D>::AXES.rank } {
+            1 => bulk!(@one $tile, $corner, $name, ".1d", $form, $before, $after, "{}", 0),
+            3 => bulk!(@one $tile, $corner, $name, ".3d", $form, $before, $after, "{}, {}, {}", 0 1 2),
+            4 => bulk!(@one $tile, $corner, $name, ".4d", $form, $before, $after, "{}, {}, {}, {}", 0 1 2 3),
+            _ => bulk!(@one $tile, $corner, $name, ".5d", $form, $before, $after, "{}, {}, {}, {}, {}", 0 1 2 3 4),
+        }
+    };
+    (@one $tile:ident, $corner:ident, $name:literal, $rank:literal, $form:expr,
+        ($before:literal $($first:tt)*), ($after:expr; $($last:tt)*), $places:literal, $($axis:literal)*) => {
+        ptx!(
+            concat!($name, $rank, $form, " ", $before, "[{}, {{", $places, "}}]", $after, ";"),
+            $($first)*
+            in(reg64) $tile.storage().tensor_map(),
+            $(in(reg32) $corner[$axis],)*
+            $($last)*
         )
     };
-    let BoxForm { tile: form, lines } = const { BoxForm::of::<S>() };
-    let (corner, _) = tile
-        .descriptor()
-        .to_root(tile.shape().split(Position::ZERO));
-    let corner: [Position; 2] = corner.into();
-    let line = if const { S::Sharers::COUNT == 1 } {
-        0
-    } else {
-        cluster_rank().get() * lines
-    };
-    let (along, across) = (
-        corner[form.contiguous_mode],
-        corner[1 - form.contiguous_mode] + line,
-    );
-    unroll::<Boxes<S>>(|panel| {
-        let address = staged.storage().address()
-            + (line * form.width_bytes + panel * form.panel_bytes()) as u32;
-        copy(
-            address,
-            [
-                (along + panel * form.width).get() as u32,
-                across.get() as u32,
-                tile.storage().plane(),
-            ],
-        );
-    });
+}
+
+#[diagnostic::do_not_recommend]
+impl<S, D, Threads: Count, Cluster: Count>
+    AsyncSource<LdsTile<S::Element, S::Staged>, Delivery<Threads, Cluster>> for Tensor<S, D>
+where
+    S: TmaStorage,
+    D: Descriptor<Shape = <S::Staged as StaticLayout>::Shape>,
+{
+    #[inline]
+    fn start_copy(
+        &self,
+        target: &mut LdsTile<S::Element, S::Staged>,
+        delivery: &mut Delivery<Threads, Cluster>,
+    ) {
+        const {
+            assert!(
+                S::Sharers::COUNT == 1 || S::Sharers::COUNT == Cluster::COUNT,
+                "a tile is shared by the pipeline's whole cluster, or not at all"
+            )
+        };
+        let (tile, boxes) = (self, Boxes::of(self));
+        delivery.bulk(target.size() * size_of::<S::Element>(), |barrier| {
+            boxes.for_each(|offset, corner| {
+                let (address, barrier) = (target.storage().address() + offset, barrier.address());
+                // SAFETY: the hardware keeps reads inside the tensor, and the box lies in `target`,
+                // which every block of the cluster has at the same address.
+                unsafe {
+                    if const { S::Sharers::COUNT == 1 } {
+                        bulk!(
+                            tile, corner, "cp.async.bulk.tensor",
+                            ".shared::cluster.global.mbarrier::complete_tx::bytes",
+                            ("[{}], " in(reg32) address,), (", [{}]" in(reg32) barrier,)
+                        );
+                    } else {
+                        let blocks = u16::MAX >> (16 - S::Sharers::COUNT);
+                        bulk!(
+                            tile, corner, "cp.async.bulk.tensor",
+                            ".shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster",
+                            ("[{}], " in(reg32) address,), (", [{}], {}" in(reg32) barrier, in(reg16) blocks,)
+                        );
+                    }
+                }
+            });
+        });
+    }
 }
 
 impl<Threads: Count, Cluster: Count> Delivery<Threads, Cluster> {
-    /// Starts a TMA copy of a tile into the stage. What lies outside the matrix arrives as zero.
-    ///
-    /// If the source has several sharers, each block of the cluster must ask for the same tile.
+    /// Starts a TMA copy of a tile into the stage.
+    #[deprecated = "use `copy`, which takes TMA tiles too"]
     #[inline]
+    #[track_caller]
     pub fn bulk_copy<S, D>(
         &mut self,
         source: &Tensor<S, D>,
@@ -75,65 +98,61 @@ impl<Threads: Count, Cluster: Count> Delivery<Threads, Cluster> {
         S: TmaStorage,
         D: Descriptor<Root = Strided, Shape = <S::Staged as StaticLayout>::Shape>,
     {
-        const {
-            assert!(
-                S::Sharers::COUNT == 1 || S::Sharers::COUNT == Cluster::COUNT,
-                "a tile is shared by the pipeline's whole cluster, or not at all"
-            )
-        };
-        self.bulk(target.size() * size_of::<S::Element>(), |barrier| {
-            for_each_box(source, target, |address, [along, across, plane]| {
-                macro_rules! load {
-                    ($multicast:literal, $blocks:literal $(, $mask:expr)?) => {
-                        ptx!(
-                            concat!("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes", $multicast),
-                            concat!("[{}], [{}, {{{}, {}, {}}}], [{}]", $blocks, ";"),
-                            in(reg32) address,
-                            in(reg64) source.storage().tensor_map(),
-                            in(reg32) along, in(reg32) across, in(reg32) plane,
-                            in(reg32) barrier.address(),
-                            $(in(reg16) $mask,)?
-                        )
-                    };
-                }
-                // SAFETY: the hardware keeps reads inside the matrix, and the box lies in `target`,
-                // which every block of the cluster has at the same address.
-                unsafe {
-                    if const { S::Sharers::COUNT == 1 } {
-                        load!("", "");
-                    } else {
-                        load!(".multicast::cluster", ", {}", u16::MAX >> (16 - S::Sharers::COUNT));
-                    }
-                }
-            });
-        });
+        self.copy(source, target);
     }
 }
 
-/// Starts storing a tile, as one group. What lies outside the matrix is dropped.
+/// Starts storing a tile, as one group. What lies outside the tensor is dropped.
 #[inline]
-pub(super) fn store<S, D>(source: &LdsTile<S::Element, S::Staged>, target: &mut Tensor<S, D>)
+#[track_caller]
+pub(super) fn store<S, D>(source: &LdsTile<S::Element, S::Staged>, tile: &mut Tensor<S, D>)
 where
     S: TmaStorage,
-    D: Descriptor<Root = Strided, Shape = <S::Staged as StaticLayout>::Shape>,
+    D: Descriptor<Shape = <S::Staged as StaticLayout>::Shape>,
 {
-    const {
-        assert!(
-            S::IS_MUTABLE && S::Sharers::COUNT == 1,
-            "a TMA store needs a mutable view of a `TmaMatrixMut`"
-        )
-    };
-    // SAFETY: the hardware keeps writes inside the matrix, and the box is a panel of `source`.
-    for_each_box(target, source, |address, [along, across, plane]| unsafe {
-        ptx!(
-            "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [{}, {{{}, {}, {}}}], [{}];",
-            in(reg64) target.storage().tensor_map(),
-            in(reg32) along, in(reg32) across, in(reg32) plane,
-            in(reg32) address,
-        );
+    Boxes::to_store(tile).for_each(|offset, corner| {
+        let address = source.storage().address() + offset;
+        macro_rules! write_by {
+            ($name:literal, $operation:literal) => {
+                bulk!(
+                    tile, corner, $name, concat!(".global.shared::cta", $operation, ".bulk_group"),
+                    (""), (", [{}]" in(reg32) address,)
+                )
+            };
+        }
+        // SAFETY: the hardware keeps writes inside the tensor, and the box lies in `source`.
+        unsafe {
+            match const { S::WRITE } {
+                Write::Add => write_by!("cp.reduce.async.bulk.tensor", ".add"),
+                Write::Min => write_by!("cp.reduce.async.bulk.tensor", ".min"),
+                Write::Max => write_by!("cp.reduce.async.bulk.tensor", ".max"),
+                Write::Replace => write_by!("cp.async.bulk.tensor", ""),
+            }
+        }
     });
     // SAFETY: it only closes the group.
     unsafe { ptx!("cp.async.bulk.commit_group;") }
+}
+
+/// Starts bringing this block's share of a tile into the L2 cache.
+#[inline]
+#[track_caller]
+pub(super) fn prefetch<S, D>(tile: &Tensor<S, D>)
+where
+    S: TmaStorage,
+    D: Descriptor<Shape = <S::Staged as StaticLayout>::Shape>,
+{
+    // SAFETY: a prefetch changes no memory.
+    Boxes::of(tile).for_each(|_, corner| unsafe {
+        bulk!(
+            tile,
+            corner,
+            "cp.async.bulk.prefetch.tensor",
+            ".L2.global",
+            (""),
+            ("")
+        );
+    });
 }
 
 /// Waits until this thread's stores have read all their shared memory.

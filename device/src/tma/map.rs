@@ -1,100 +1,80 @@
-//! Tensor maps, derived from a matrix's strides and its shared tile's layout.
+//! Tensor maps, derived from a tensor's strides and its shared tile's layout.
 
-use tilewright_layout::launch::{ArgumentError, Encoder, GlobalAddress, TensorMap};
-use tilewright_layout::{Count, Strided, StridedBatch};
+use core::any::TypeId;
+
+use tilewright_layout::launch::{ArgumentError, Encoder, GlobalAddress, MapElement, TensorMap};
+use tilewright_layout::{Element, Layout, Shape, Strides, bf16, f16};
 
 use super::TmaStorage;
-use crate::memory::PanelForm;
+use super::form::{ALIGN, BoxForm, MAX_RANK, MapAxes};
 
-/// What TMA needs of an address and of each stride, in bytes.
-pub(super) const ALIGN: usize = 16;
-
-/// A layout that a tensor map can describe.
-#[allow(unreachable_pub, reason = "it seals the implementations that name it")]
-pub trait Mapped {
-    /// Those of the rows, the columns and the batch.
-    fn extents_and_strides(&self) -> ([usize; 3], [usize; 3]);
-}
-
-impl Mapped for Strided {
-    fn extents_and_strides(&self) -> ([usize; 3], [usize; 3]) {
-        let (shape, strides) = (self.shape(), self.strides());
-        ([shape.0, shape.1, 1], [strides.0, strides.1, 0])
-    }
-}
-
-impl Mapped for StridedBatch {
-    fn extents_and_strides(&self) -> ([usize; 3], [usize; 3]) {
-        (self.shape().into(), self.strides().into())
-    }
-}
-
-/// What one instruction moves: one block's share of the lines of one panel.
-#[derive(Clone, Copy)]
-pub(super) struct BoxForm {
-    pub(super) tile: PanelForm,
-    pub(super) lines: usize,
-}
-
-impl BoxForm {
-    pub(super) const fn of<S: TmaStorage>() -> Self {
-        let tile = PanelForm::of::<S::Element, S::Staged>();
-        let lines = tile.lines / S::Sharers::COUNT;
-        assert!(
-            tile.lines.is_multiple_of(8 * S::Sharers::COUNT),
-            "each block's share of a tile needs a multiple of 8 lines"
-        );
-        assert!(
-            lines <= 256,
-            "TMA moves at most 256 lines of a tile at once"
-        );
-        Self { tile, lines }
-    }
-}
-
-pub(super) fn encode_map<E: Encoder>(
+/// Writes the map of the tensor with this address and layout, for the storage `S`.
+pub(super) fn encode_map<S: TmaStorage, Extents: Shape, D: Strides<Extents>, E: Encoder>(
     address: GlobalAddress,
-    extents: [usize; 3],
-    strides: [usize; 3],
-    form: BoxForm,
+    layout: &Layout<Extents, D>,
     encoder: &mut E,
 ) -> Result<(), E::Error> {
-    let (along, across) = (form.tile.contiguous_mode, 1 - form.tile.contiguous_mode);
-    let element_bytes = form.tile.width_bytes / form.tile.width;
-    // A batch that repeats one matrix is mapped as that matrix.
-    let planes = if strides[2] == 0 {
-        extents[2].min(1)
-    } else {
-        extents[2]
-    };
-    // The stride of an axis with one element is never used, whatever it says.
-    let pitch = match extents[across] {
-        1 => (extents[along] * element_bytes).next_multiple_of(ALIGN),
-        _ => strides[across].saturating_mul(element_bytes),
-    } as u64;
-    let plane_pitch = if planes == 1 {
-        pitch
-    } else {
-        strides[2].saturating_mul(element_bytes) as u64
-    };
-    if !extents.contains(&0) {
-        if extents[along] > 1 && strides[along] != 1 {
-            return Err(ArgumentError::NotContiguous {
-                mode: along,
-                stride: strides[along],
-            }
-            .into());
+    let (form, axes) = const { (BoxForm::of::<S>(), MapAxes::of::<S, Extents>()) };
+    let element_bytes = size_of::<S::Element>();
+    let (mut extents, mut strides) = ([1; MAX_RANK], [0; MAX_RANK]);
+    for (axis, &mode) in axes.order[..axes.modes].iter().enumerate() {
+        (extents[axis], strides[axis]) = (layout.shape().leaf(mode), layout.strides().leaf(mode));
+        // A mode that repeats one tile is mapped as that tile.
+        if axis >= form.rank && strides[axis] == 0 {
+            extents[axis] = extents[axis].min(1);
         }
-        ArgumentError::check_alignment("a matrix's address", address.address, ALIGN as u64)?;
-        ArgumentError::check_alignment("a matrix's leading dimension", pitch, ALIGN as u64)?;
-        ArgumentError::check_alignment("a batch's stride", plane_pitch, ALIGN as u64)?;
     }
-    encoder.tensor_map(&TensorMap::tiled(
-        address,
-        element_bytes,
-        &[extents[along] as u64, extents[across] as u64, planes as u64],
-        &[pitch, plane_pitch],
-        &[form.tile.width as u32, form.lines as u32, 1],
-        form.tile.width_bytes as u32,
-    ))
+    let line_bytes = (extents[0] * element_bytes) as u64;
+    let mut pitches = [line_bytes.next_multiple_of(ALIGN as u64); MAX_RANK];
+    for axis in 1..axes.rank {
+        // The stride of an axis with one element is never used, whatever it says.
+        pitches[axis] = match extents[axis] {
+            1 => pitches[axis - 1],
+            _ => strides[axis].saturating_mul(element_bytes) as u64,
+        };
+    }
+    if !extents.contains(&0) {
+        if extents[0] > 1 && strides[0] != 1 {
+            let (mode, stride) = (axes.order[0], strides[0]);
+            return Err(ArgumentError::NotContiguous { mode, stride }.into());
+        }
+        let check = |what, bytes| ArgumentError::check_alignment(what, bytes, ALIGN as u64);
+        check("a matrix's address", address.address)?;
+        check("a matrix's leading dimension", pitches[1])?;
+        for &pitch in &pitches[2..] {
+            check("a batch's stride", pitch)?;
+        }
+        if S::IS_MUTABLE {
+            // TMA stores whole chunks of 16 bytes, and would write past the end of each line.
+            check(
+                "the contiguous extent of a tensor that TMA stores to",
+                line_bytes,
+            )?;
+        }
+    }
+    encoder.tensor_map(
+        &TensorMap::tiled(
+            address,
+            element_bytes,
+            &extents.map(|extent| extent as u64)[..axes.rank],
+            &pitches[1..axes.rank],
+            &form.extents.map(|extent| extent as u32)[..axes.rank],
+            form.swizzle_bytes as u32,
+        )
+        .of_type(map_element::<S::Element>()),
+    )
+}
+
+fn map_element<T: Element>() -> MapElement {
+    [
+        (TypeId::of::<i32>(), MapElement::I32),
+        (TypeId::of::<i64>(), MapElement::I64),
+        (TypeId::of::<f16>(), MapElement::F16),
+        (TypeId::of::<bf16>(), MapElement::Bf16),
+        (TypeId::of::<f32>(), MapElement::F32),
+        (TypeId::of::<f64>(), MapElement::F64),
+    ]
+    .into_iter()
+    .find(|&(id, _)| id == TypeId::of::<T>())
+    .map_or(MapElement::Unsigned, |(_, element)| element)
 }

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::{Descriptor, Element, StaticLayout, Strided, Tensor};
+use tilewright_layout::{Descriptor, Element, StaticLayout, Tensor};
 
 use super::copy::{store, wait_for_stores_to_read};
 use super::storage::TmaStorage;
@@ -25,7 +25,11 @@ impl<T: Element, L: StaticLayout> StoreQueue<T, L> {
     /// Has the warpgroup `write` a shared tile, then starts storing it to `target`.
     ///
     /// All the warpgroup's threads must call it together.
+    ///
+    /// # Panics
+    /// If TMA [cannot take the tile](crate::TmaTensor#tiles).
     #[inline]
+    #[track_caller]
     pub fn store<S, D>(
         &mut self,
         warpgroup: Warpgroup,
@@ -33,7 +37,7 @@ impl<T: Element, L: StaticLayout> StoreQueue<T, L> {
         write: impl FnOnce(&mut LdsTile<T, L>),
     ) where
         S: TmaStorage<Element = T, Staged = L>,
-        D: Descriptor<Root = Strided, Shape = L::Shape>,
+        D: Descriptor<Shape = L::Shape>,
     {
         // SAFETY: it is one of the queue's two tiles.
         let mut staged = unsafe { LdsTile::place(self.next) };

@@ -3,8 +3,10 @@
 use num_complex::Complex;
 use tilewright_device::{Argument, AsyncCopies, ByRows, GlobalTensor, LdsTile, for_each_run};
 use tilewright_layout::storage::Load;
+use tilewright_layout::transform::Tiler;
 use tilewright_layout::{
-    Descriptor, Element, StaticExtent, StaticLayout, StridedBatch, Tensor, bf16, f16,
+    Descriptor, Element, StaticExtent, StaticLayout, StaticShape, StridedBatch, Tensor, Transform,
+    bf16, f16,
 };
 
 use super::{Loader, Operand};
@@ -111,17 +113,21 @@ where
         staged: &mut LdsTile<T, Staged>,
         copies: &mut Copies,
     ) {
-        if !self.stored.is_mirrored {
-            return copies.copy_strided(&self.matrices, tile, matrix, staged);
+        let shape = <(Rows, K)>::VALUE;
+        let (rows, depth) = shape.tile(tile);
+        let is_inside = (rows, depth, matrix).upper(self.matrices.shape()).is_ok();
+        let source = || self.matrices.transform((rows, depth, matrix));
+        if is_inside & !self.stored.is_mirrored {
+            return copies.copy(&source(), staged);
         }
-        let matrix = self.matrices.transform((.., .., matrix)); // (M or N, K)
-        let source = matrix.tile::<(Rows, K)>(tile);
-        for_each_run::<Copies::Threads, _, _, 1>(source.shape(), |place| {
-            let (row, column, _) = source.root_coordinate(place);
-            let element = match source.is_valid(place) {
-                true => self.stored.element(&matrix, row as usize, column as usize),
-                false => T::zeroed(),
-            };
+        // A mirrored tile, or the zeros of one that lies wholly outside.
+        for_each_run::<Copies::Threads, _, _, 1>(shape, |place| {
+            let mut element = T::zeroed();
+            if is_inside && source().is_valid(place) {
+                let (row, column, _) = source().root_coordinate(place);
+                let matrix = self.matrices.transform((.., .., matrix)); // (M or N, K)
+                element = self.stored.element(&matrix, row as usize, column as usize);
+            }
             staged.set(place, element);
         });
     }

@@ -110,7 +110,7 @@ impl<
         staged: &mut LdsTile<T, Panels<T, (Rows, K), M>>,
         delivery: &mut Delivery<Threads, Cluster>,
     ) {
-        delivery.bulk_copy(&self.matrix(matrix).tile::<(Rows, K)>(tile), staged);
+        delivery.copy(&self.matrix(matrix).tile::<(Rows, K)>(tile), staged);
     }
 }
 
@@ -160,12 +160,6 @@ where
     ) {
         // As one transform, it has one check in the main loop.
         let (rows, depth) = <(TileRows, TileK)>::VALUE.tile(tile);
-        let source = self.transform((rows, depth, matrix));
-        // With no vectors, a thread that keeps to one row has one address to remember, not dozens.
-        if const { D::RUN.width() > 1 } {
-            copies.copy(&source, staged)
-        } else {
-            copies.copy_down(&source, staged)
-        }
+        copies.copy(&self.transform((rows, depth, matrix)), staged);
     }
 }

@@ -2,7 +2,9 @@
 
 use core::fmt;
 
-use super::{Descriptor, PointOf, Root, Run, StaticLayout, assume_extents_fit, root_descriptor};
+use super::{
+    Axes, Descriptor, PointOf, Root, Run, StaticLayout, assume_extents_fit, root_descriptor,
+};
 use crate::algebra::DynLayout;
 use crate::error::or_panic;
 use crate::launch::{Argument, ArgumentError, Decoder, Encoder};
@@ -246,6 +248,7 @@ impl<S, D> Sealed for Layout<S, D> {}
 impl<S: Shape, D: Strides<S>> Descriptor for Layout<S, D> {
     type Shape = S;
     const RUN: Run = widest_run(&S::LEAVES, &D::LEAVES);
+    const AXES: Axes = Axes::of_root(S::LEAVES.count, true);
     root_descriptor!();
 
     #[inline]

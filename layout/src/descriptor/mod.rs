@@ -3,6 +3,7 @@
 //! A descriptor is a [`Root`], which lays coordinates out in storage, under any number of
 //! [transforms](crate::Transform), each of which maps coordinates to those below it.
 
+mod axes;
 mod conversion;
 mod lanes;
 mod layout;
@@ -11,6 +12,7 @@ mod static_layout;
 mod swizzle;
 mod transformed;
 
+pub use axes::Axes;
 pub use lanes::Lanes;
 pub use layout::{ColumnMajor, Layout, Packed, RowMajor, Strided, StridedBatch};
 pub(crate) use pieces::Pieces;
@@ -44,6 +46,8 @@ pub trait Descriptor: Copy + Sealed {
     const IS_TOTAL: bool;
     #[doc(hidden)]
     const IS_ROOT: bool;
+    #[doc(hidden)]
+    const AXES: Axes = Axes::UNKNOWN;
 
     /// Its shape.
     fn shape(&self) -> Self::Shape;
@@ -139,6 +143,12 @@ impl Run {
     /// The leaf of the shape, counting from the left.
     pub const fn leaf(self) -> usize {
         self.leaf
+    }
+
+    /// Whether neighbours along the leaf are known to be neighbours in memory.
+    #[doc(hidden)]
+    pub const fn is_known(self) -> bool {
+        self.is_known
     }
 
     /// The number of elements, which is 1 where nothing is known.

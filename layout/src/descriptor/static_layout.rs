@@ -3,7 +3,7 @@
 use core::fmt;
 use core::marker::PhantomData;
 
-use super::{Descriptor, Pieces, PointOf, Root, Run, root_descriptor};
+use super::{Axes, Descriptor, Pieces, PointOf, Root, Run, root_descriptor};
 use crate::algebra::{DynLayout, DynSwizzle, DynSwizzled};
 use crate::error::or_panic;
 use crate::hint::{is_known, opaque};
@@ -127,6 +127,7 @@ impl<L: StaticLayout> Descriptor for Static<L> {
             ..run
         }
     };
+    const AXES: Axes = Axes::of_root(L::Shape::LEAVES.count, false);
     root_descriptor!();
 
     #[inline]

@@ -1,6 +1,6 @@
 //! One link in a chain of transforms.
 
-use super::{Descriptor, PointOf, Run, assume_extents_fit};
+use super::{Axes, Descriptor, PointOf, Run, assume_extents_fit};
 use crate::error::{fail, or_panic};
 use crate::launch::{Argument, ArgumentError, Decoder, Encoder};
 use crate::position::MAX_EXTENT;
@@ -85,6 +85,7 @@ impl<D: Descriptor, T: Transform<D::Shape>> Descriptor for Transformed<D, T> {
     const IS_BOX: bool = D::IS_BOX && T::FACTS.is_tiling && (D::IS_ROOT || T::FACTS.is_total);
     const IS_TOTAL: bool = D::IS_TOTAL && T::FACTS.is_total;
     const IS_ROOT: bool = false;
+    const AXES: Axes = D::AXES.under(&T::FACTS, D::Shape::LEAVES.count);
 
     #[inline]
     fn shape(&self) -> T::Upper {

@@ -21,6 +21,16 @@ impl Leaves {
         is_static: [true; MAX_LEAVES],
     };
 
+    /// How many there are.
+    pub const fn count(&self) -> usize {
+        self.count
+    }
+
+    /// A static leaf's value, or a known factor of a run-time one.
+    pub const fn factor(&self, leaf: usize) -> usize {
+        self.factor[leaf]
+    }
+
     pub(crate) const fn one(factor: usize, is_static: bool) -> Self {
         let mut leaves = Self::NONE;
         leaves.count = 1;

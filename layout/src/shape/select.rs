@@ -65,6 +65,11 @@ impl Picks {
         leaves: [None; MAX_LEAVES],
     };
 
+    /// The leaf of the shape that a leaf of the selection is, if any.
+    pub const fn leaf(&self, pick: usize) -> Option<usize> {
+        self.leaves[pick]
+    }
+
     pub(crate) const fn all(count: usize) -> Self {
         let mut picks = Self::NONE;
         while picks.count < count {

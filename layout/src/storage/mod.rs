@@ -44,6 +44,17 @@ pub unsafe trait Storage {
     fn array_address(&self) -> Option<u64> {
         None
     }
+
+    /// Whether it is a plain array in shared memory, which instructions may reach by address.
+    #[doc(hidden)]
+    const IS_SHARED_ARRAY: bool = false;
+
+    /// The address of that array in the shared window.
+    #[doc(hidden)]
+    #[inline]
+    fn shared_address(&self) -> u32 {
+        0
+    }
 }
 
 /// Storage that knows its length, so that a layout can be checked against it.
@@ -136,6 +147,13 @@ macro_rules! borrowed_storage {
             #[inline]
             fn array_address(&self) -> Option<u64> {
                 S::array_address(self)
+            }
+
+            const IS_SHARED_ARRAY: bool = S::IS_SHARED_ARRAY;
+
+            #[inline]
+            fn shared_address(&self) -> u32 {
+                S::shared_address(self)
             }
         }
 

@@ -97,6 +97,13 @@ impl<S: Storage, D: Descriptor> Tensor<S, D> {
         &self.storage
     }
 
+    /// Gives its storage up, to be wrapped in another.
+    #[doc(hidden)]
+    #[inline]
+    pub fn into_storage(self) -> S {
+        self.storage
+    }
+
     /// Its descriptor.
     #[inline]
     pub const fn descriptor(&self) -> &D {

@@ -72,6 +72,36 @@ impl<S: Storage, D: Descriptor> Tensor<S, D> {
         self.transform(Shift(offset))
     }
 
+    /// Whether a [box](crate::Axes::is_box) is valid wherever it overlaps its root, so that a copy
+    /// that knows only the root's edges clips it rightly.
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_clipped_by_root(&self) -> bool {
+        if const { D::AXES.ends_with_root() } {
+            return true;
+        }
+        let (origin, root) = (self.origin(), self.descriptor.root().shape());
+        // Each leaf is valid in one range, so the overlap's two extreme corners decide.
+        let agrees_at = |is_last: bool| {
+            let point = D::Shape::point(0, |leaf| match const { &D::AXES }.root_leaf(leaf) {
+                Some(along) => {
+                    let edge = if is_last {
+                        root.leaf(along) as isize - 1
+                    } else {
+                        0
+                    };
+                    let start = <D::Root as Descriptor>::Shape::multi_index_leaf(origin, along);
+                    let last = self.shape().leaf(leaf) as isize - 1;
+                    Position::new((edge - start).min(last).max(0))
+                }
+                None => Position::ZERO,
+            });
+            let (below, is_valid) = self.descriptor.to_root(point);
+            is_valid == root.contains(below)
+        };
+        agrees_at(false) & agrees_at(true)
+    }
+
     #[inline]
     fn root_index(&self, point: PointOf<D>) -> RootIndex<D> {
         <D::Root as Descriptor>::Shape::to_multi_index(self.descriptor.to_root(point).0)

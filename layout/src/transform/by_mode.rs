@@ -2,7 +2,7 @@
 
 use core::ops::RangeFull;
 
-use super::{Facts, Transform};
+use super::{Facts, Motion, Transform};
 use crate::shape::{Prepend, for_each_rank};
 use crate::{Const, Coordinate, LayoutError, Position, Shape};
 
@@ -10,6 +10,7 @@ use crate::{Const, Coordinate, LayoutError, Position, Shape};
 impl<Lower: Shape> Transform<Lower> for RangeFull {
     type Upper = Lower;
     const FACTS: Facts<Self> = Facts::trusted(true)
+        .moving(Motion::Forward)
         .tiling()
         .with_leaves(0, 0, Lower::LEAVES.count);
 
@@ -27,7 +28,7 @@ impl<Lower: Shape> Transform<Lower> for RangeFull {
 /// Freezes a mode at an index, which drops it from the shape.
 impl<Lower: Shape> Transform<Lower> for usize {
     type Upper = ();
-    const FACTS: Facts<Self> = Facts::trusted(true);
+    const FACTS: Facts<Self> = Facts::trusted(true).moving(Motion::Forward);
 
     #[inline]
     fn upper(&self, lower: Lower) -> Result<(), LayoutError> {
@@ -47,7 +48,7 @@ impl<Lower: Shape> Transform<Lower> for usize {
 /// Freezes a mode at a static index, which is checked at compile time if the mode is static too.
 impl<Lower: Shape, const N: usize> Transform<Lower> for Const<N> {
     type Upper = ();
-    const FACTS: Facts<Self> = Facts::trusted(true);
+    const FACTS: Facts<Self> = Facts::trusted(true).moving(Motion::Forward);
 
     #[inline]
     fn upper(&self, lower: Lower) -> Result<(), LayoutError> {
@@ -66,7 +67,7 @@ impl<Lower: Shape, const N: usize> Transform<Lower> for Const<N> {
 
 impl Transform<()> for () {
     type Upper = ();
-    const FACTS: Facts<Self> = Facts::trusted(true).tiling();
+    const FACTS: Facts<Self> = Facts::trusted(true).moving(Motion::Forward).tiling();
 
     #[inline]
     fn upper(&self, (): ()) -> Result<(), LayoutError> {

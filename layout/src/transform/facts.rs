@@ -2,9 +2,31 @@
 
 use core::marker::PhantomData;
 
+use crate::Shape;
 use crate::algebra::MAX_LEAVES;
 use crate::descriptor::Run;
 use crate::shape::gcd;
+
+/// How a transform moves the leaves that it keeps.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Motion {
+    /// It adds an origin to each, which is not negative, and is valid in one range of each.
+    Forward,
+    /// The same, with an origin of either sign.
+    Signed,
+    /// In any other way.
+    Other,
+}
+
+impl Motion {
+    pub(crate) const fn and(self, other: Self) -> Self {
+        if self as u8 > other as u8 {
+            self
+        } else {
+            other
+        }
+    }
+}
 
 /// Promises of the transform `T` that memory safety rests on.
 ///
@@ -16,9 +38,10 @@ pub struct Facts<T> {
     pub(crate) is_total: bool,
     /// It adds an origin to each mode, which is a multiple of that mode's new extent.
     pub(crate) is_tiling: bool,
+    pub(crate) motion: Motion,
     /// For each lower leaf, the upper leaf that walks it, and in groups of what width. A width of
     /// zero sets no limit.
-    runs: [Run; MAX_LEAVES],
+    pub(crate) runs: [Run; MAX_LEAVES],
     transform: PhantomData<fn(T) -> T>,
 }
 
@@ -27,6 +50,7 @@ impl<T> Facts<T> {
         is_trusted: false,
         is_total: false,
         is_tiling: false,
+        motion: Motion::Other,
         runs: [Run::SCALAR; MAX_LEAVES],
         transform: PhantomData,
     };
@@ -43,6 +67,19 @@ impl<T> Facts<T> {
         Self {
             is_tiling: true,
             ..self
+        }
+    }
+
+    pub(crate) const fn moving(self, motion: Motion) -> Self {
+        Self { motion, ..self }
+    }
+
+    /// It moves the mode `Lower` as one axis, which is no plain motion if the mode is nested.
+    pub(crate) const fn moving_axis<Lower: Shape>(self, motion: Motion) -> Self {
+        if Lower::LEAVES.count == 1 {
+            self.moving(motion)
+        } else {
+            self
         }
     }
 
@@ -82,6 +119,7 @@ impl<T> Facts<T> {
             is_trusted: first.is_trusted && rest.is_trusted,
             is_total: first.is_total && rest.is_total,
             is_tiling: first.is_tiling && rest.is_tiling,
+            motion: first.motion.and(rest.motion),
             runs,
             transform: PhantomData,
         }

@@ -50,6 +50,7 @@ mod xor;
 pub use embed::{Broadcast, Embed};
 #[doc(hidden)]
 pub use facts::Facts;
+pub(crate) use facts::Motion;
 pub use group::{Group, GroupMode, Groups};
 pub use merge::{Merge, MergeModes, Retype, Unmerge};
 pub use pad::{Pad, PadTo, Padding};

@@ -1,6 +1,6 @@
 //! Padding: invalid elements around a mode.
 
-use super::{Facts, Transform, axis};
+use super::{Facts, Motion, Transform, axis};
 use crate::launch::argument_by_fields;
 use crate::shape::{for_each_rank, gcd};
 use crate::{Const, Extent, LayoutError, Multiple, Position, Shape, Sum};
@@ -27,8 +27,9 @@ impl<Before: Extent, After: Extent, Lower: Shape> Transform<Lower> for Pad<Befor
     type Upper = <Padded<Before, Lower::Size, After> as Extent>::IfStatic<
         Padded<Before, Lower::Size, After>,
     >;
-    const FACTS: Facts<Self> =
-        Facts::trusted(false).with_run(0, 0, gcd(Before::FACTOR, After::FACTOR));
+    const FACTS: Facts<Self> = Facts::trusted(false)
+        .moving_axis::<Lower>(Motion::Signed)
+        .with_run(0, 0, gcd(Before::FACTOR, After::FACTOR));
 
     #[inline]
     fn upper(&self, lower: Lower) -> Result<Self::Upper, LayoutError> {
@@ -55,7 +56,9 @@ impl<const N: usize, Lower: Shape> Transform<Lower> for PadTo<N> {
     type Upper = Multiple<N>;
     const FACTS: Facts<Self> = {
         assert!(N != 0, "cannot pad to a multiple of 0");
-        Facts::trusted(Lower::Size::FACTOR.is_multiple_of(N)).with_run(0, 0, N)
+        Facts::trusted(Lower::Size::FACTOR.is_multiple_of(N))
+            .moving_axis::<Lower>(Motion::Forward)
+            .with_run(0, 0, N)
     };
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use super::{Facts, Transform};
+use super::{Facts, Motion, Transform};
 use crate::algebra::{MAX_LEAVES, Message};
 use crate::launch::argument_by_fields;
 use crate::shape::{Leaves, Picks};
@@ -42,7 +42,7 @@ impl<P: Selection<Lower>, Lower: Shape> Transform<Lower> for Regroup<P> {
     type Upper = P::Output;
     const FACTS: Facts<Self> = {
         let places = places(&P::PICKS, &Lower::LEAVES);
-        let (mut facts, mut leaf) = (Facts::trusted(true), 0);
+        let (mut facts, mut leaf) = (Facts::trusted(true).moving(Motion::Forward), 0);
         while leaf < Lower::LEAVES.count {
             if let Some(upper) = places[leaf] {
                 facts = facts.with_leaves(leaf, upper, 1);
@@ -102,6 +102,7 @@ impl<Rows: Shape, Columns: Shape> Transform<(Rows, Columns)> for Transpose {
     const FACTS: Facts<Self> = {
         let (rows, columns) = (Rows::LEAVES.count, Columns::LEAVES.count);
         Facts::trusted(true)
+            .moving(Motion::Forward)
             .with_leaves(0, columns, rows)
             .with_leaves(rows, 0, columns)
     };

@@ -1,6 +1,6 @@
 //! Views at a signed offset, which may hang over either end of a mode.
 
-use super::{Facts, Transform, axis};
+use super::{Facts, Motion, Transform, axis};
 use crate::launch::argument_by_fields;
 use crate::position::MAX_EXTENT;
 use crate::shape::gcd;
@@ -58,8 +58,9 @@ fn fits(offset: isize) -> bool {
 
 impl<Length: Extent, Unit: Extent, Lower: Shape> Transform<Lower> for Window<Length, Unit> {
     type Upper = Length;
-    const FACTS: Facts<Self> =
-        Facts::trusted(false).with_run(0, 0, gcd(Unit::FACTOR, Length::FACTOR));
+    const FACTS: Facts<Self> = Facts::trusted(false)
+        .moving_axis::<Lower>(Motion::Signed)
+        .with_run(0, 0, gcd(Unit::FACTOR, Length::FACTOR));
 
     #[inline]
     fn upper(&self, lower: Lower) -> Result<Length, LayoutError> {
@@ -93,7 +94,7 @@ pub struct Shift<S: Shape>(pub S::MultiIndex);
 impl<S: Shape> Transform<S> for Shift<S> {
     type Upper = S;
     const FACTS: Facts<Self> = {
-        let (mut facts, mut leaf) = (Facts::trusted(false), 0);
+        let (mut facts, mut leaf) = (Facts::trusted(false).moving(Motion::Signed), 0);
         while leaf < S::LEAVES.count {
             facts = facts.with_run(leaf, leaf, 1);
             leaf += 1;

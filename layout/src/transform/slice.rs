@@ -4,7 +4,7 @@ use core::ops::{
     Bound, Range, RangeBounds, RangeFrom, RangeFull, RangeInclusive, RangeTo, RangeToInclusive,
 };
 
-use super::{Facts, Transform, Window, axis, counts_along_the_mode};
+use super::{Facts, Motion, Transform, Window, axis, counts_along_the_mode};
 use crate::algebra::Message;
 use crate::launch::argument_by_fields;
 use crate::shape::{for_each_rank, gcd};
@@ -67,7 +67,14 @@ impl<Start: Extent, Length: Extent, Lower: Shape> Transform<Lower> for Slice<Sta
                 .number(Lower::Size::FACTOR)
                 .panic();
         }
-        Facts::trusted(true).with_run(0, 0, gcd(Start::FACTOR, Length::FACTOR))
+        // A width of zero would say that an empty slice is the whole mode.
+        let width = match gcd(Start::FACTOR, Length::FACTOR) {
+            0 => 1,
+            width => width,
+        };
+        Facts::trusted(true)
+            .moving_axis::<Lower>(Motion::Forward)
+            .with_run(0, 0, width)
     };
 
     #[inline]
@@ -122,7 +129,9 @@ impl Bounds {
 
 impl<Lower: Shape> Transform<Lower> for Bounds {
     type Upper = usize;
-    const FACTS: Facts<Self> = Facts::trusted(true).with_run(0, 0, 1);
+    const FACTS: Facts<Self> = Facts::trusted(true)
+        .moving_axis::<Lower>(Motion::Forward)
+        .with_run(0, 0, 1);
 
     #[inline]
     fn upper(&self, lower: Lower) -> Result<usize, LayoutError> {

@@ -1,6 +1,6 @@
 //! Tiles, which may be ragged at the end of a mode.
 
-use super::{Facts, Transform, axis, counts_along_the_mode};
+use super::{Facts, Motion, Transform, axis, counts_along_the_mode};
 use crate::launch::argument_by_fields;
 use crate::position::MAX_EXTENT;
 use crate::shape::for_each_rank;
@@ -41,7 +41,10 @@ impl<E: Extent, Lower: Shape> Transform<Lower> for Tile<E> {
     const FACTS: Facts<Self> = {
         check_not_empty::<E>();
         let is_exact = E::IS_STATIC && Lower::Size::FACTOR.is_multiple_of(E::FACTOR);
-        Facts::trusted(is_exact).tiling().with_run(0, 0, E::FACTOR)
+        Facts::trusted(is_exact)
+            .tiling()
+            .moving_axis::<Lower>(Motion::Forward)
+            .with_run(0, 0, E::FACTOR)
     };
 
     #[inline]

@@ -1,7 +1,7 @@
 //! Step 4: tensor cores multiply, while `cp.async` fills a pipeline of shared tiles.
 
 use tilewright_device::prelude::*;
-use tilewright_device::{ByRows, Panels};
+use tilewright_device::{ByRows, Panels, copy};
 
 /// A block's part of D.
 pub type Tile = shape!(128, 128);
@@ -31,10 +31,10 @@ pub fn gemm_tensor_cores(
             copies.copy(&b.tile::<Slab>((column, step)), staged_b);
         },
         |_, (a, b)| {
-            sums.gemm(
-                &Fragment::load_shared(&a.view().tile::<shape!(64, 32)>((my_row, 0))),
-                &Fragment::load_shared(&b.view().tile::<shape!(64, 32)>((my_column, 0))),
-            );
+            let (mut my_a, mut my_b) = (Fragment::zeros(), Fragment::zeros());
+            copy(&a.view().tile::<shape!(64, 32)>((my_row, 0)), &mut my_a);
+            copy(&b.view().tile::<shape!(64, 32)>((my_column, 0)), &mut my_b);
+            sums.gemm(&my_a, &my_b);
         },
     );
     let d = d.tile::<Tile>((row, column));
