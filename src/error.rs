@@ -1,5 +1,7 @@
 //! Why an operation is refused.
 
+use std::path::PathBuf;
+
 use tilewright_host::DType;
 use tilewright_layout::LayoutError;
 
@@ -92,6 +94,36 @@ pub enum Error {
     /// An extent is past what a kernel can count.
     #[error("{what} is {extent}, which is past the limit of 2147483647")]
     TooLarge { what: &'static str, extent: usize },
+    /// The tensors are not like those that a recipe was made for.
+    #[error("the recipe is for {planned}, but was given {given}")]
+    Recipe { planned: String, given: String },
+    /// The caller's workspace does not suit the recipe.
+    #[error(
+        "the workspace has shape {shape:?} and strides {strides:?} at {address:#x}, but must be at least {needed} \
+         contiguous bytes at a multiple of 16"
+    )]
+    Workspace {
+        needed: usize,
+        shape: Vec<usize>,
+        strides: Vec<usize>,
+        address: u64,
+    },
+    /// The caller's workspace shares memory with a tensor.
+    #[error("the workspace at {workspace:#x} overlaps {tensor} at {address:#x}")]
+    WorkspaceOverlap {
+        tensor: &'static str,
+        address: u64,
+        workspace: u64,
+    },
+    /// A search cannot run on this device.
+    #[error("cannot search on {device}: {reason}")]
+    Search {
+        device: String,
+        reason: &'static str,
+    },
+    /// A file of tuned recipes cannot be used.
+    #[error("cannot use the tuning file {}: {reason}", path.display())]
+    Tuning { path: PathBuf, reason: String },
 }
 
 impl From<LayoutError> for Error {

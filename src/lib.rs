@@ -4,7 +4,7 @@
 //!
 //! | For | See |
 //! |---|---|
-//! | Products and convolutions | [`Gemm`], [`Conv`], [`Plan`] |
+//! | Products and convolutions | [`Gemm`], [`Conv`], [`Plan`], [`Recipe`] |
 //! | Transposes and changes of type | [`convert`], [`converted`] |
 //! | Matrices that multiply with `*` | [`matrix`] |
 //! | A GPU or the emulator | [`Device`], [`Stream`], [`Sequence`] |

@@ -49,8 +49,6 @@
     )
 )]
 
-// Until every module names it by its new path.
-use barrier as mbarrier;
 // The derives name this crate, and are used inside it too.
 extern crate self as tilewright_device;
 
@@ -63,6 +61,7 @@ pub mod warp;
 
 mod async_copy;
 mod barrier;
+mod columns;
 mod convert;
 mod fragment;
 mod group;
@@ -77,9 +76,11 @@ mod static_layout;
 mod tile_order;
 mod tma;
 mod warpgroup;
+mod window;
 
 pub use async_copy::*;
 pub use barrier::{Delivery, NamedBarrier, TransactionBarrier, Turn, Turns};
+pub use columns::{RowByLanes, WarpgroupColumns};
 pub use compiler::macros::{Argument, Shared, kernel};
 pub use convert::ConvertFrom;
 pub use fragment::*;
@@ -89,11 +90,12 @@ pub use mma::*;
 pub use pipeline::{Between, Consumer, Multistage, Pipeline, Producer, ProducerRegisters, Stage};
 pub use reducer::BlockReducer;
 pub use roles::{LaunchBounds, Role, Roles, role, split_block};
-pub use share::for_each_in_grid;
 #[doc(hidden)]
 pub use share::for_each_run;
+pub use share::{for_each_in_grid, for_each_rolled};
 pub use shared::{Overlay, Shared};
-pub use tile_order::{Bands, TileGrid, TileOrder, Work};
+pub use tile_order::{Bands, Part, TileGrid, TileOrder, Work};
 pub use tilewright_layout::launch::Argument;
 pub use tma::*;
 pub use warpgroup::{Elected, PerWarpgroup, Warpgroup};
+pub use window::Window;

@@ -119,6 +119,17 @@ pub fn exp(x: f32) -> f32 {
     exp2(x * LOG2_E)
 }
 
+/// max(x, 0), which keeps a NaN.
+#[inline]
+pub fn relu(x: f32) -> f32 {
+    let result;
+    // SAFETY: it touches only its operands.
+    unsafe {
+        ptx!("max.NaN.f32 {}, {}, 0f00000000;", out(reg32) result, in(reg32) x, options(pure, nomem))
+    };
+    result
+}
+
 /// The complementary error function, within 10⁻⁶ and with no branch.
 #[inline]
 pub fn erfc(x: f32) -> f32 {
@@ -136,6 +147,24 @@ pub fn erfc(x: f32) -> f32 {
         .reduce(|sum, coefficient| fma(sum, t, coefficient));
     let tail = polynomial.unwrap_or_default() * t * exp(-x * x);
     if x < 0.0 { 2.0 - tail } else { tail }
+}
+
+/// e to the power `x` in double precision, for `x` held to ±708. `libm`'s needs a stack.
+#[doc(hidden)]
+#[inline]
+pub fn exp_f64(x: f64) -> f64 {
+    /// Adding this leaves the nearest integer in the low bits.
+    const ROUNDER: f64 = (3_u64 << 51) as f64;
+    /// What `LN_2` lacks of ln 2.
+    const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
+    let x = x.clamp(-708.0, 708.0);
+    let shifted = fma(x, core::f64::consts::LOG2_E, ROUNDER);
+    let power = shifted - ROUNDER;
+    let rest = fma(power, -LN_2_REST, fma(power, -core::f64::consts::LN_2, x));
+    let series = (1..=13)
+        .rev()
+        .fold(1.0, |sum, n| fma(sum, rest * (1.0 / f64::from(n)), 1.0));
+    series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
 /// The error function in double precision, within 10⁻¹⁴. It takes about 20 + 3x² turns of a loop.

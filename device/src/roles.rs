@@ -6,7 +6,7 @@ use tilewright_layout::algebra::Message;
 use tilewright_layout::{Const, Count};
 
 use crate::compiler::Definition;
-use crate::thread::warp_idx;
+use crate::thread::{block_dim_x, warp_idx};
 use crate::{Warpgroup, collective_ptx};
 
 /// The 32-bit registers of a multiprocessor.
@@ -34,6 +34,7 @@ const MOST: usize = 256;
 /// }
 /// ```
 #[inline]
+#[track_caller]
 pub fn split_block<Kernel: LaunchBounds>(roles: impl Roles) {
     roles.run::<Kernel>();
 }
@@ -191,11 +192,14 @@ macro_rules! tuples {
             for ($(Role<$warpgroups, $registers, $work>,)*)
         {
             #[inline]
+            #[track_caller]
             #[allow(unused_assignments)]
             fn run<Kernel: LaunchBounds>(self) {
+                // It also spares each copy in a role its own test of the block's size.
+                assert!(block_dim_x().get() == Kernel::BLOCK.threads, "the block lacks some of the roles' threads");
                 // `ptxas` moves registers only if each role is one arm of a single branch.
                 let (warp, mut first) = (warp_idx().get(), 0);
-                // SAFETY: the entry's `.maxntid` makes a launch of more threads fail.
+                // SAFETY: the block has no more warps than this, as asserted above.
                 unsafe { core::hint::assert_unchecked(warp < Kernel::BLOCK.threads / 32) };
                 tuples!(@arms self, warp, first, Kernel, [$(($warpgroups::COUNT, $registers::COUNT)),*], $($index $warpgroups)*);
             }

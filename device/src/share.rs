@@ -2,6 +2,7 @@
 
 use tilewright_layout::{Count, StaticExtent};
 
+use crate::ptx;
 use crate::thread::{block_dim_x, block_idx_x, grid_dim_x, thread_idx_x};
 
 /// Visits this thread's share of the (row, column) of a tile, in runs of `N` columns.
@@ -24,6 +25,22 @@ pub fn for_each_run<Threads: Count, Rows: StaticExtent, Columns: StaticExtent, c
     while number < Rows::SIZE as u32 * runs {
         visit(((number / runs) as usize, (number % runs) as usize));
         number += Threads::COUNT as u32;
+    }
+}
+
+/// Visits each number below `count` in a loop that the compiler does not unroll.
+///
+/// It keeps work that is long and seldom done from being compiled once for each turn.
+#[inline]
+pub fn for_each_rolled(count: usize, mut visit: impl FnMut(usize)) {
+    let mut number = 0_u32;
+    while (number as usize) < count {
+        visit(number as usize);
+        number += 1;
+        if count > 1 {
+            // SAFETY: it touches nothing. LLVM then cannot count the turns, and `ptxas` will not.
+            unsafe { ptx!(".pragma \"nounroll\"; /* {} */", inout(reg32) number, options(nomem)) };
+        }
     }
 }
 

@@ -101,6 +101,17 @@ pub fn thread_idx_x() -> usize {
     compiler::thread_index() as usize
 }
 
+/// The same, which the compiler takes to be new each time.
+///
+/// What follows from it is then not computed ahead of a loop, where it would hold registers.
+#[inline]
+pub(crate) fn fresh_thread_idx() -> usize {
+    let mut thread = compiler::thread_index();
+    // SAFETY: it is only a comment.
+    unsafe { ptx!("/* {} */", inout(reg32) thread, options(nomem)) };
+    thread as usize
+}
+
 /// This thread's index in its warp.
 #[inline]
 pub fn lane_idx() -> usize {

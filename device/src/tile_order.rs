@@ -5,10 +5,11 @@ use core::ops::Range;
 use tilewright_layout::Extent;
 use tilewright_layout::transform::Covers;
 
+use crate::Argument;
 use crate::thread::{block_idx_x, grid_dim_x};
 
 /// The tiles of a batch of products, each a sum over steps along K.
-#[derive(Clone, Copy, Debug)]
+#[derive(Argument, Clone, Copy, Debug)]
 pub struct TileGrid {
     rows: usize,
     columns: usize,
@@ -51,7 +52,7 @@ impl TileGrid {
     }
 }
 
-/// One piece of a [`TileGrid`].
+/// One piece of a block's work: some steps along K of one tile.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Work {
@@ -65,6 +66,60 @@ pub struct Work {
     pub plane: usize,
     /// The steps along K to sum over.
     pub steps: Range<usize>,
+    /// Its place among the pieces whose sums must be added up to make the tile's.
+    pub part: Part,
+}
+
+impl Work {
+    /// The work on the tile at (row, column) of one matrix, whose sums are a result of their own.
+    #[inline]
+    pub const fn new((row, column): (usize, usize), batch: usize, steps: Range<usize>) -> Self {
+        Self {
+            row,
+            column,
+            batch,
+            plane: batch,
+            steps,
+            part: Part::WHOLE,
+        }
+    }
+
+    /// Each of its steps. It counts in 32 bits, which halves a main loop's own work.
+    #[inline]
+    pub fn each_step(&self) -> impl ExactSizeIterator<Item = usize> + use<> {
+        (self.steps.start as u32..self.steps.end as u32).map(|step| step as usize)
+    }
+}
+
+/// One of the partial sums of a tile that is divided along K.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Part {
+    /// Which it is, in the order of their steps.
+    pub index: usize,
+    /// How many the tile has.
+    pub count: usize,
+    first_slot: usize,
+}
+
+impl Part {
+    /// The only part of a tile that is not divided.
+    pub const WHOLE: Self = Self::new(0, 1, 0);
+
+    /// One of `count` parts, which have the slots of a workspace from `first_slot` on.
+    #[inline]
+    pub const fn new(index: usize, count: usize, first_slot: usize) -> Self {
+        Self {
+            index,
+            count,
+            first_slot,
+        }
+    }
+
+    /// The slot in which this tile's part `index` waits for the others.
+    #[inline]
+    pub const fn slot(&self, index: usize) -> usize {
+        self.first_slot + index
+    }
 }
 
 /// A numbering of a grid of tiles. Blocks take the numbers in turn, so tiles that are near in the
@@ -101,6 +156,7 @@ pub trait TileOrder {
                 batch: (plane / splits) as usize,
                 plane: plane as usize,
                 steps: first as usize..(first + share).min(steps) as usize,
+                part: Part::WHOLE,
             });
             number += grid_dim_x().get() as u32;
         }

@@ -65,7 +65,8 @@ impl Warpgroup {
                 in(reg32) self.barrier,
             );
         }
-        any != 0
+        // This tells `ptxas` that a branch on it is uniform, and with it any loop around that.
+        crate::warp::broadcast(any).get() != 0
     }
 
     /// Picks `Threads` of its threads, 1 or all 128, and the same each time. All must call it together.

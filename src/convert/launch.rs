@@ -1,7 +1,7 @@
-//! Chooses and launches the kernel for one piece.
+//! Chooses and prepares the kernel for one piece.
 
 use tilewright_device::{GlobalTensor, GlobalTensorMut};
-use tilewright_host::{DType, Result, Stream};
+use tilewright_host::{DType, Device, Prepared, Result};
 use tilewright_kernels::elementwise::{self as stock, AnySourceHost, AnyTargetHost, NumberType};
 use tilewright_layout::launch::{DeviceSlice, DeviceSliceMut, GlobalAddress, Kernel};
 use tilewright_layout::{Element, Layout, StridedBatch, Tensor};
@@ -13,10 +13,10 @@ use crate::KERNELS;
 const MOST_BLOCKS: usize = 1 << 20;
 
 impl Piece {
-    pub(super) fn launch(&self, stream: &Stream) -> Result<()> {
+    pub(super) fn launch(&self, device: &Device) -> Result<Prepared<'static>> {
         macro_rules! either {
             ($straight:ident, $transposing:ident) => {
-                self.launch_runs::<stock::$straight, stock::$transposing, _, _>(stream)
+                self.launch_runs::<stock::$straight, stock::$transposing, _, _>(device)
             };
         }
         match self.sides.map(|side| side.dtype) {
@@ -28,20 +28,20 @@ impl Piece {
                 16 if self.sides.iter().all(|side| side.start.address % 16 == 0) => {
                     either!(copy_16_bytes, transpose_16_bytes)
                 }
-                _ => self.launch_any(stream),
+                _ => self.launch_any(device),
             },
             [DType::F32, DType::F16] => either!(convert_f32_to_f16, transpose_f32_to_f16),
             [DType::F32, DType::Bf16] => either!(convert_f32_to_bf16, transpose_f32_to_bf16),
             [DType::F16, DType::F32] => either!(convert_f16_to_f32, transpose_f16_to_f32),
             [DType::Bf16, DType::F32] => either!(convert_bf16_to_f32, transpose_bf16_to_f32),
-            _ => self.launch_any(stream),
+            _ => self.launch_any(device),
         }
     }
 
     fn launch_runs<Straight, Transposing, T: Element, U: Element>(
         &self,
-        stream: &Stream,
-    ) -> Result<()>
+        device: &Device,
+    ) -> Result<Prepared<'static>>
     where
         Straight: Kernel<
             Arguments = (
@@ -61,13 +61,13 @@ impl Piece {
             );
             let arguments = (self.source([columns, rows, matrices])?, self.target(modes)?);
             // SAFETY: each element of the target has one thread, and the source is other memory.
-            unsafe { stream.launch::<Transposing>(KERNELS, grid, arguments) }
+            unsafe { device.prepare::<Transposing>(KERNELS, grid, arguments) }
         } else {
             let runs = columns.0.div_ceil(stock::run_length::<T, U>());
             let blocks = self.blocks::<Straight>(stock::threads_per_row(runs));
             // SAFETY: as above.
             unsafe {
-                stream.launch::<Straight>(
+                device.prepare::<Straight>(
                     KERNELS,
                     blocks,
                     (self.source(modes)?, self.target(modes)?),
@@ -76,7 +76,7 @@ impl Piece {
         }
     }
 
-    fn launch_any(&self, stream: &Stream) -> Result<()> {
+    fn launch_any(&self, device: &Device) -> Result<Prepared<'static>> {
         let modes = self.modes();
         macro_rules! any_width {
             ($host:ident, $side:literal, $lend:ident) => {
@@ -97,7 +97,7 @@ impl Piece {
         );
         // SAFETY: as in `launch_runs`.
         unsafe {
-            stream.launch::<stock::convert_any>(
+            device.prepare::<stock::convert_any>(
                 KERNELS,
                 self.blocks::<stock::convert_any>(modes[1].0),
                 arguments,
@@ -142,7 +142,7 @@ impl Piece {
     fn source<E: Element>(
         &self,
         modes: [Axis; 3],
-    ) -> Result<Tensor<DeviceSlice<'_, E>, StridedBatch>> {
+    ) -> Result<Tensor<DeviceSlice<'static, E>, StridedBatch>> {
         let (start, layout) = self.place::<E>(0, modes)?;
         // SAFETY: these are elements of the source, and no `E` is more aligned than they are.
         Ok(Tensor::new(
@@ -154,7 +154,7 @@ impl Piece {
     fn target<E: Element>(
         &self,
         modes: [Axis; 3],
-    ) -> Result<Tensor<DeviceSliceMut<'_, E>, StridedBatch>> {
+    ) -> Result<Tensor<DeviceSliceMut<'static, E>, StridedBatch>> {
         let (start, layout) = self.place::<E>(1, modes)?;
         // SAFETY: as in `source`. The kernels write only valid values of the target's own type.
         Ok(Tensor::new(

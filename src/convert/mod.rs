@@ -6,7 +6,7 @@ mod piece;
 use tilewright_host::kind::DeviceAccessible;
 use tilewright_host::{Access, DeviceTensor, DynTensor, Error, Result, Scalar, Stream, Writable};
 
-use piece::{Piece, Side};
+pub(crate) use piece::{Piece, Side};
 
 /// Queues a copy of `source` into `target`, with each element [cast](Scalar::cast). Both may have
 /// any strides.
@@ -42,7 +42,9 @@ pub fn convert<T: Scalar, U: Scalar>(
         return Ok(());
     }
     let sides = [Side::of(source), Side::of(target)];
-    Piece::new(sides, source.shape(), [source.strides(), target.strides()]).queue(stream)
+    let (strides, mut launches) = ([source.strides(), target.strides()], Vec::new());
+    Piece::new(sides, source.shape(), strides).prepare(stream.device(), &mut launches)?;
+    launches.iter().try_for_each(|launch| stream.run(launch))
 }
 
 /// Queues [`convert`] into a new row-major tensor.

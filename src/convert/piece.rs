@@ -1,7 +1,7 @@
 //! Cuts a copy of any rank and size into pieces that one launch takes.
 
 use tilewright_host::kind::DeviceAccessible;
-use tilewright_host::{Access, DType, DynTensor, Result, Scalar, Stream};
+use tilewright_host::{Access, DType, Device, DynTensor, Prepared, Result, Scalar};
 use tilewright_layout::launch::GlobalAddress;
 
 /// Kernels count positions in 32 bits.
@@ -13,9 +13,9 @@ const LEAST_TRANSPOSED: usize = 16;
 
 /// The source or the target.
 #[derive(Clone, Copy)]
-pub(super) struct Side {
-    pub(super) start: GlobalAddress,
-    pub(super) dtype: DType,
+pub(crate) struct Side {
+    pub(crate) start: GlobalAddress,
+    pub(crate) dtype: DType,
 }
 
 impl Side {
@@ -37,9 +37,9 @@ impl Side {
 /// An extent, with its stride in the source and in the target.
 pub(super) type Axis = (usize, [usize; 2]);
 
-/// Some elements of a source and a target, which are borrowed while it is queued.
+/// Some elements of a source and a target, which must outlive its launches.
 #[derive(Clone)]
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub(super) sides: [Side; 2],
     /// The first is the target's fastest.
     pub(super) axes: Vec<Axis>,
@@ -49,7 +49,7 @@ pub(super) struct Piece {
 
 impl Piece {
     /// All of two tensors, under the fewest axes that cover them.
-    pub(super) fn new(sides: [Side; 2], shape: &[usize], strides: [&[usize]; 2]) -> Self {
+    pub(crate) fn new(sides: [Side; 2], shape: &[usize], strides: [&[usize]; 2]) -> Self {
         let long = (0..shape.len()).filter(|&axis| shape[axis] > 1);
         let mut axes: Vec<Axis> = long
             .map(|axis| (shape[axis], strides.map(|side| side[axis])))
@@ -75,7 +75,7 @@ impl Piece {
     }
 
     /// Cuts it until a kernel takes each part: three axes, none too long.
-    pub(super) fn queue(&self, stream: &Stream) -> Result<()> {
+    pub(crate) fn prepare(&self, device: &Device, launches: &mut Vec<Prepared<'_>>) -> Result<()> {
         let extent = |axis: usize| self.axes[axis].0;
         if self.axes.len() > 3 {
             let outer = 1 + usize::from(self.transposes)..self.axes.len();
@@ -85,7 +85,7 @@ impl Piece {
             return (0..extent(shortest)).try_for_each(|position| {
                 let mut part = self.part(shortest, position, 1);
                 part.axes.remove(shortest);
-                part.queue(stream)
+                part.prepare(device, launches)
             });
         }
         let limits = match self.transposes {
@@ -100,8 +100,11 @@ impl Piece {
         match (0..self.axes.len()).find(|&axis| extent(axis) > limits[axis]) {
             Some(axis) => (0..extent(axis))
                 .step_by(limits[axis])
-                .try_for_each(|start| self.part(axis, start, limits[axis]).queue(stream)),
-            None => self.launch(stream),
+                .try_for_each(|start| {
+                    self.part(axis, start, limits[axis])
+                        .prepare(device, launches)
+                }),
+            None => self.launch(device).map(|launch| launches.push(launch)),
         }
     }
 

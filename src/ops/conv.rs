@@ -9,6 +9,7 @@ use tilewright_layout::{bf16, f16};
 
 use super::job::{Job, Source, SourceView};
 use super::options::{Options, option_methods};
+use super::recipe::Problem;
 use super::view::{Matrices, View};
 use super::{GemmInput, Plan};
 use crate::{Error, Result};
@@ -112,16 +113,10 @@ impl<'a, T: ConvInput<Out>, Out: Scalar> Conv<'a, T, Out> {
         ])
     }
 
-    /// Checks it, chooses its kernel, and prepares its launches.
-    ///
-    /// # Errors
-    /// Those of [`result_shape`](Self::result_shape); if the result has another shape or overlaps
-    /// an input other than C; or if the image's channels or a filter are not contiguous.
-    pub fn plan(
-        self,
-        result: &'a mut DynTensor<Out, impl DeviceAccessible, impl Writable>,
-    ) -> Result<Plan<'a>> {
-        let (y, shape) = (View::new("Y", result), self.result_shape()?);
+    const RESULT: &'static str = "Y";
+
+    fn problem(&self, y: View) -> Result<Problem<'_>> {
+        let shape = self.result_shape()?;
         if y.shape != shape {
             return Err(y.wrong_shape(&shape));
         }
@@ -132,7 +127,8 @@ impl<'a, T: ConvInput<Out>, Out: Scalar> Conv<'a, T, Out> {
             .target(&y, T::Sum::DTYPE, |view| self.pixels(view))?;
 
         let (taps, stride) = merged(&self.filters, 1..4).ok_or_else(|| {
-            wrong_strides(&self.filters, "the axes R, S and C must merge into one")
+            self.filters
+                .wrong_strides("the axes R, S and C must merge into one")
         })?;
         let (count, pitch) = (self.filters.shape[0] / self.groups, self.filters.strides[0]);
         let b = Source::strided(
@@ -140,17 +136,8 @@ impl<'a, T: ConvInput<Out>, Out: Scalar> Conv<'a, T, Out> {
                 .matrices([count, taps, self.groups], [pitch, stride, count * pitch]),
         );
         let a = self.im2col(target.d.extents[0], taps)?;
-        Plan::new(
-            &y.device,
-            Job {
-                a,
-                b,
-                target,
-                splits: 1,
-                allows_tf32: false,
-            },
-            self.options.overrides,
-        )
+        let job = Job::new(a, b, target, false);
+        Ok(self.options.problem(job, [&self.image, &self.filters], y))
     }
 
     fn sweeps(&self) -> Result<[Sweep; 2]> {
@@ -211,7 +198,7 @@ impl<'a, T: ConvInput<Out>, Out: Scalar> Conv<'a, T, Out> {
     /// An NHWC tensor as (pixels, channels in a group, groups).
     fn pixels(&self, view: &View) -> Result<Matrices> {
         let (pixels, pitch) = merged(view, 0..3)
-            .ok_or_else(|| wrong_strides(view, "its pixels must be evenly spaced"))?;
+            .ok_or_else(|| view.wrong_strides("its pixels must be evenly spaced"))?;
         let (channels, stride) = (view.shape[3] / self.groups, view.strides[3]);
         Ok(view.matrices(
             [pixels, channels, self.groups],
@@ -234,7 +221,7 @@ impl<'a, T: ConvInput<Out>, Out: Scalar> Conv<'a, T, Out> {
             return Ok(Source::strided(matrices));
         }
         if image.shape[3] > 1 && image.strides[3] != 1 {
-            return Err(wrong_strides(image, "its channels must be contiguous"));
+            return Err(image.wrong_strides("its channels must be contiguous"));
         }
         let channels = self.filters.shape[3];
         let shape = [
@@ -292,13 +279,4 @@ fn merged(view: &View, axes: std::ops::Range<usize>) -> Option<(usize, usize)> {
             _ => (view.strides[axis] == extent * stride)
                 .then_some((extent * view.shape[axis], stride)),
         })
-}
-
-fn wrong_strides(view: &View, expected: &'static str) -> Error {
-    Error::Strides {
-        tensor: view.name,
-        shape: view.shape.clone(),
-        strides: view.strides.clone(),
-        expected,
-    }
 }

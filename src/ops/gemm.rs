@@ -3,14 +3,15 @@
 use std::marker::PhantomData;
 
 use tilewright_host::kind::DeviceAccessible;
-use tilewright_host::{Access, Complex32, Complex64, DynTensor, Scalar, Stream, Writable};
+use tilewright_host::{Access, Complex32, Complex64, Device, DynTensor, Scalar, Stream, Writable};
 use tilewright_kernels::gemm::Triangle;
 use tilewright_layout::{bf16, f16};
 
-use super::Plan;
 use super::job::{Job, Source, SourceView};
 use super::options::{Options, option_methods};
+use super::recipe::Problem;
 use super::view::{Matrices, View};
+use super::{Plan, Recipe};
 use crate::{Error, Result};
 
 mod sealed {
@@ -116,8 +117,12 @@ impl<'a, T: GemmInput<Out>, Out: Scalar> Gemm<'a, T, Out> {
         a: &'a DynTensor<T, impl DeviceAccessible, impl Access>,
         b: &'a DynTensor<T, impl DeviceAccessible, impl Access>,
     ) -> Self {
+        Self::of([View::new("A", a), View::new("B", b)])
+    }
+
+    fn of(operands: [View; 2]) -> Self {
         Self {
-            operands: [View::new("A", a), View::new("B", b)],
+            operands,
             structures: Default::default(),
             allows_tf32: false,
             options: Options::default(),
@@ -170,16 +175,10 @@ impl<'a, T: GemmInput<Out>, Out: Scalar> Gemm<'a, T, Out> {
         Ok(batch.into_iter().chain([rows, columns]).collect())
     }
 
-    /// Checks it, chooses its kernel, and prepares its launches.
-    ///
-    /// # Errors
-    /// If the shapes do not match, the result overlaps an input other than C, the tensors are on
-    /// different devices, or an algorithm that was insisted on cannot take them.
-    pub fn plan(
-        self,
-        result: &'a mut DynTensor<Out, impl DeviceAccessible, impl Writable>,
-    ) -> Result<Plan<'a>> {
-        let (d, shape) = (View::new("D", result), self.result_shape()?);
+    const RESULT: &'static str = "D";
+
+    fn problem(&self, d: View) -> Result<Problem<'_>> {
+        let shape = self.result_shape()?;
         if d.shape != shape {
             return Err(d.wrong_shape(&shape));
         }
@@ -188,18 +187,8 @@ impl<'a, T: GemmInput<Out>, Out: Scalar> Gemm<'a, T, Out> {
             .target(&d, T::Sum::DTYPE, |view| Ok(matrices(view)))?;
         // The kernels take B as (N, K), which turns its lower triangle into an upper one.
         let (a, b) = (self.source(0, &d, false)?, self.source(1, &d, true)?);
-        let job = Job {
-            a,
-            b,
-            target,
-            splits: 1,
-            allows_tf32: self.allows_tf32,
-        };
-        Plan::new(
-            &d.device,
-            job.with_row_major_result(),
-            self.options.overrides,
-        )
+        let job = Job::new(a, b, target, self.allows_tf32).with_row_major_result();
+        Ok(self.options.problem(job, self.operands.each_ref(), d))
     }
 
     fn source(&self, operand: usize, d: &View, is_transposed: bool) -> Result<Source> {
@@ -228,6 +217,26 @@ impl<'a, T: GemmInput<Out>, Out: Scalar> Gemm<'a, T, Out> {
             is_hermitian,
         });
         Ok(Source { matrices, view })
+    }
+}
+
+impl Recipe {
+    /// The recipe of a plain product of `T` into `Out`, with no tensors at all.
+    ///
+    /// A, B and D are each given as (shape, strides), and are taken to start at multiples of 16 bytes.
+    ///
+    /// # Errors
+    /// Those of [`Gemm::plan`], or if a shape and its strides do not make a layout.
+    pub fn of_gemm<T: GemmInput<Out>, Out: Scalar>(
+        device: &Device,
+        [a, b, d]: [(&[usize], &[usize]); 3],
+    ) -> Result<Self> {
+        let gemm = Gemm::<T, Out>::of([
+            View::imagined::<T>("A", device, 1, a)?,
+            View::imagined::<T>("B", device, 2, b)?,
+        ]);
+        gemm.problem(View::imagined::<Out>("D", device, 3, d)?)?
+            .recipe()
     }
 }
 

@@ -1,9 +1,12 @@
 //! A batch of products D = A·Bᵀ, which is what every operation comes down to.
 
+use std::fmt;
+
 use tilewright_host::{DType, Scalar};
 #[cfg(feature = "conv")]
 use tilewright_kernels::conv::Sweep;
 use tilewright_kernels::gemm::{Activation, Triangle};
+use tilewright_layout::launch::GlobalAddress;
 
 use super::view::Matrices;
 
@@ -14,18 +17,35 @@ pub(super) struct Job {
     /// (N, K, matrices).
     pub(super) b: Source,
     pub(super) target: Target,
-    pub(super) splits: usize,
     /// Whether `f32` may go through the tensor cores.
     pub(super) allows_tf32: bool,
+    /// Whether D is the transpose of the caller's result.
+    pub(super) is_transposed: bool,
 }
 
 impl Job {
-    /// Makes the rows of D its contiguous lines, as the epilogues prefer, by computing Dᵀ = B·Aᵀ.
+    pub(super) const fn new(a: Source, b: Source, target: Target, allows_tf32: bool) -> Self {
+        Self {
+            a,
+            b,
+            target,
+            allows_tf32,
+            is_transposed: false,
+        }
+    }
+
+    /// Makes the rows of D its contiguous lines, as most kernels prefer.
     pub(super) fn with_row_major_result(self) -> Self {
-        let Target { d, c, bias, .. } = self.target;
-        if d.strides[0] != 1 || d.strides[1] <= 1 {
+        let [down, across, _] = self.target.d.strides;
+        self.swapped_if(down == 1 && across > 1)
+    }
+
+    /// The same products as Dᵀ = B·Aᵀ.
+    pub(super) fn swapped_if(self, swaps: bool) -> Self {
+        if !swaps {
             return self;
         }
+        let Target { d, c, bias, .. } = self.target;
         let target = Target {
             d: d.transposed(),
             c: c.transposed(),
@@ -36,8 +56,17 @@ impl Job {
             a: self.b,
             b: self.a,
             target,
+            is_transposed: !self.is_transposed,
             ..self
         }
+    }
+
+    /// With aligned copies of A and B that are contiguous along these modes, at no address yet.
+    pub(super) fn repacked(mut self, modes: [Option<usize>; 2]) -> Self {
+        for (source, mode) in [&mut self.a, &mut self.b].into_iter().zip(modes) {
+            source.matrices = mode.map_or(source.matrices, |mode| source.matrices.packed(mode));
+        }
+        self
     }
 }
 
@@ -62,7 +91,42 @@ pub(super) enum SourceView {
     },
 }
 
+/// What follows the description of its matrices.
+impl fmt::Display for SourceView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Strided => Ok(()),
+            Self::Mirrored(_) => f.write_str(" as a triangle"),
+            #[cfg(feature = "conv")]
+            Self::Im2col {
+                shape,
+                strides,
+                sweeps,
+            } => {
+                let windows = sweeps.map(|own| [own.taps, own.stride, own.padding, own.dilation]);
+                write!(
+                    f,
+                    " as windows {windows:?} of an image {shape:?} with strides {strides:?}"
+                )
+            }
+        }
+    }
+}
+
 impl Source {
+    /// The bytes that its elements take in memory.
+    pub(super) fn footprint(&self) -> f64 {
+        let extents = match self.view {
+            #[cfg(feature = "conv")]
+            SourceView::Im2col { ref shape, .. } => &shape[..],
+            _ => &self.matrices.distinct()[..],
+        };
+        let bytes = self.matrices.dtype.bytes() as f64;
+        extents
+            .iter()
+            .fold(bytes, |bytes, &extent| bytes * extent as f64)
+    }
+
     pub(super) const fn strided(matrices: Matrices) -> Self {
         Self {
             matrices,
@@ -86,6 +150,18 @@ pub(super) struct Target {
     pub(super) activation: Activation,
     /// The type that the products are summed in.
     pub(super) sum: DType,
+    /// Only for a kernel that adds up parts itself.
+    pub(super) exchange: Option<Exchange>,
+}
+
+/// The places in the workspace where the parts of divided tiles meet.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Exchange {
+    pub(super) parts: GlobalAddress,
+    pub(super) arrivals: GlobalAddress,
+    /// The warpgroups that share a tile.
+    pub(super) slabs: usize,
+    pub(super) slots: usize,
 }
 
 impl Target {
@@ -100,19 +176,8 @@ impl Target {
             beta: Factor::ZERO,
             activation: Activation::Identity,
             sum,
+            exchange: None,
         }
-    }
-
-    pub(super) fn is_plain(&self) -> bool {
-        let adds = |addend: Matrices| !addend.extents.contains(&0);
-        self.alpha == Factor::ONE
-            && !adds(self.c)
-            && !adds(self.bias)
-            && self.activation == Activation::Identity
-    }
-
-    pub(super) fn absent(&self) -> Self {
-        Self::plain(self.d.absent(), self.sum)
     }
 }
 

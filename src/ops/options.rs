@@ -3,16 +3,19 @@
 use tilewright_host::DType;
 use tilewright_layout::launch::Arch;
 
-use super::job::{Factor, Target};
+use super::job::{Factor, Job, Target};
+use super::recipe::Problem;
 use super::view::{Matrices, View};
 use super::{Activation, Algorithm};
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Overrides {
     pub(super) arch: Option<Arch>,
     pub(super) algorithm: Option<Algorithm>,
     pub(super) splits: Option<usize>,
+    #[cfg(feature = "tune")]
+    pub(super) tuning: Option<super::Tuning>,
 }
 
 #[derive(Clone, Debug)]
@@ -75,7 +78,7 @@ impl Options {
             as_matrices(&view)
         };
         let c = addend(self.c.as_ref().unwrap_or(d))?;
-        Ok(Target {
+        let mut target = Target {
             d: result,
             // With a beta of zero C is not read, so that a NaN in it does not spread.
             c: if self.beta == Factor::ZERO {
@@ -88,11 +91,36 @@ impl Options {
             beta: self.beta,
             activation: self.activation,
             sum,
-        })
+            exchange: None,
+        };
+        // Kernels read a whole matrix fastest as C.
+        if target.c.is_absent() && !target.bias.is_vector() {
+            (target.c, target.beta, target.bias) = (target.bias, Factor::ONE, result.absent());
+        }
+        Ok(target)
+    }
+
+    pub(super) fn problem<'a>(
+        &'a self,
+        job: Job,
+        operands: [&'a View; 2],
+        result: View,
+    ) -> Problem<'a> {
+        Problem {
+            job,
+            overrides: &self.overrides,
+            result,
+            inputs: operands
+                .into_iter()
+                .chain(&self.c)
+                .chain(&self.bias)
+                .collect(),
+        }
     }
 }
 
-/// The builder methods of an operation `Self<'a, T, Out>` with a field `options`.
+/// The builder methods of an operation `Self<'a, T, Out>` with a field `options` and a method
+/// `problem`.
 macro_rules! option_methods {
     () => {
         /// Scales the product. The default is 1.
@@ -140,16 +168,95 @@ macro_rules! option_methods {
             self
         }
 
-        /// Insists on an algorithm. Planning fails if it cannot take the operands.
+        /// Insists on an algorithm. Planning fails if it cannot take the operands as they lie.
         pub fn algorithm(mut self, algorithm: $crate::Algorithm) -> Self {
             self.options.overrides.algorithm = Some(algorithm);
             self
         }
 
-        /// Splits K into at most this many partial sums. With 1 there is no workspace.
+        /// Splits K into at most this many partial sums. With 1 there is no workspace, so no operand
+        /// is repacked either.
         pub fn splits(mut self, splits: usize) -> Self {
             self.options.overrides.splits = Some(splits);
             self
+        }
+
+        /// Takes the recipe that a [`search`](Self::search) found, if there is one for these shapes.
+        #[cfg(feature = "tune")]
+        pub fn tuning(mut self, tuning: &$crate::Tuning) -> Self {
+            self.options.overrides.tuning = Some(tuning.clone());
+            self
+        }
+
+        /// Checks it and chooses its kernel, for these tensors and any that match them.
+        ///
+        /// # Errors
+        /// Those of [`plan`](Self::plan).
+        pub fn recipe(
+            &self,
+            result: &DynTensor<Out, impl DeviceAccessible, impl Access>,
+        ) -> Result<$crate::Recipe> {
+            self.problem(View::new(Self::RESULT, result))?.recipe()
+        }
+
+        /// Every way to do it that the options allow, with the lowest estimate first.
+        ///
+        /// # Errors
+        /// Those of [`plan`](Self::plan).
+        pub fn recipes(
+            &self,
+            result: &DynTensor<Out, impl DeviceAccessible, impl Access>,
+        ) -> Result<Vec<$crate::Recipe>> {
+            self.problem(View::new(Self::RESULT, result))?.recipes()
+        }
+
+        /// Checks it, chooses its kernel, allocates its workspace and prepares its launches.
+        ///
+        /// # Errors
+        /// Those of [`result_shape`](Self::result_shape); if the result has another shape or overlaps
+        /// an input other than C; if the tensors are on different devices or have strides that the
+        /// operation cannot follow; or if an algorithm that was insisted on cannot take them.
+        pub fn plan(
+            self,
+            result: &'a mut DynTensor<Out, impl DeviceAccessible, impl Writable>,
+        ) -> Result<Plan<'a>> {
+            let problem = self.problem(View::new(Self::RESULT, result))?;
+            Plan::new(&problem, &problem.recipe()?)
+        }
+
+        /// Prepares the launches of a [`Recipe`](crate::Recipe), in the caller's workspace.
+        ///
+        /// The workspace may hold anything. It is a contiguous vector of at least the recipe's
+        /// `workspace_bytes`, at a multiple of 16. The recipe overrides every other choice of kernel.
+        ///
+        /// # Errors
+        /// Those of [`plan`](Self::plan); or if the tensors do not match the recipe, or the
+        /// workspace is too small or overlaps one of them.
+        pub fn plan_with(
+            self,
+            recipe: &$crate::Recipe,
+            workspace: &'a mut DynTensor<u8, impl DeviceAccessible, impl Writable>,
+            result: &'a mut DynTensor<Out, impl DeviceAccessible, impl Writable>,
+        ) -> Result<Plan<'a>> {
+            let problem = self.problem(View::new(Self::RESULT, result))?;
+            Plan::within(&problem, recipe, &View::new("the workspace", workspace))
+        }
+
+        /// Times its likeliest recipes on the GPU, and adds the fastest to `tuning`.
+        ///
+        /// It gives each with its time, the fastest first. It runs many times, so with a `beta` that
+        /// scales the result itself, what the result holds afterwards means nothing.
+        ///
+        /// # Errors
+        /// Those of [`run`](Self::run); or if the device is an emulator, or is not the tuning's model.
+        #[cfg(feature = "tune")]
+        pub fn search(
+            &self,
+            stream: &Stream,
+            result: &mut DynTensor<Out, impl DeviceAccessible, impl Writable>,
+            tuning: &mut $crate::Tuning,
+        ) -> Result<Vec<($crate::Recipe, std::time::Duration)>> {
+            tuning.search(&self.problem(View::new(Self::RESULT, result))?, stream)
         }
 
         /// Plans it and queues it on a stream, once.

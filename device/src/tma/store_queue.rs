@@ -6,7 +6,7 @@ use tilewright_layout::{Descriptor, Element, StaticLayout, Tensor};
 
 use super::copy::{store, wait_for_stores_to_read};
 use super::storage::TmaStorage;
-use crate::mbarrier::fence_async_proxy;
+use crate::barrier::fence_async_proxy;
 use crate::{LdsTile, Shared, Warpgroup};
 
 /// Two shared tiles of one warpgroup: it writes one while TMA stores the other.

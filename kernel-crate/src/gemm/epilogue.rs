@@ -1,15 +1,54 @@
-//! How a warpgroup's sums leave its registers.
+//! `hopper_gemm` and its epilogues, as one arrangement of the parts of `warpgroup_gemm`.
+#![allow(deprecated)]
+
+use core::marker::PhantomData;
 
 use tilewright_device::{
-    Argument, ByRows, ConvertFrom, Fragment, LdsTile, Matrices, Overlay, Panels, Shared,
-    StoreQueue, SumTile, TmaBatchMut, Warpgroup, WarpgroupTile, WgmmaWidth, Work,
+    Argument, Fragment, Overlay, Shared, TileGrid, TileOrder, TmaBatchMut, Warpgroup,
+    WarpgroupTile, Warpgroups, WgmmaElement, WgmmaWidth, Work, kernel,
 };
-use tilewright_layout::{Const, Coordinates, Element, StaticLayout};
+use tilewright_layout::{Count, Element, StaticLayout};
 
-use super::output::drain;
-use super::{Either, Output, TileD, Tiling};
+use super::hopper::{Memory, run};
+use super::main_loop::{Copies, Staged};
+use super::tiling::grid;
+use super::{
+    Cooperative, Either, Finish, Loader, Operand, Output, Schedule, Slab, Sums, ThroughShared,
+    TileA, TileB, Tiling, TmaStore,
+};
 
-/// The end of [`hopper_gemm`](super::hopper_gemm) with the tiling `T`, which takes whole fragments.
+/// Computes A·Bᵀ, each product in `splits` partial sums, and gives the sums to `epilogue`.
+///
+/// Launch a block for each multiprocessor. If B has several sharers, they form a cluster. `Order`
+/// must then give them one column of tiles, as [`Bands`](tilewright_device::Bands) does when they
+/// divide its height and the rows of tiles.
+#[kernel(
+    arch = "sm_90a",
+    threads = 128 * (1 + Warpgroups::<T::M>::COUNT),
+    cluster = B::SHARERS,
+    blocks_per_sm = 1
+)]
+#[deprecated = "use `warpgroup_gemm`, with `Shares`, `Cooperative` and a `Finish`"]
+pub fn hopper_gemm<T, A, B, E, Order>(
+    a: A,
+    b: B,
+    splits: usize,
+    epilogue: E,
+    #[shared] memory: Memory<Cooperative<T, A, B>, AsFinish<E>>,
+) where
+    T: Tiling<N: WgmmaWidth>,
+    A: Operand<Element: WgmmaElement<Accumulator = f32>>
+        + Loader<Staged<A, TileA<T>>, Copies<A, B>>,
+    B: Operand<Element = A::Element> + Loader<Staged<B, TileB<T>>, Copies<A, B>>,
+    E: Epilogue<T>,
+    Order: TileOrder,
+{
+    let schedule = InOrder::<Order>(grid::<T>(&a, &b, splits), PhantomData);
+    run::<Self, _, _>(a, b, schedule, AsFinish(epilogue), memory);
+}
+
+/// The end of [`hopper_gemm`] with the tiling `T`, which takes whole fragments.
+#[deprecated = "implement `Finish`, or `Step`"]
 pub trait Epilogue<T: Tiling<N: WgmmaWidth>>: Argument {
     /// The shared memory that each consumer warpgroup needs for it.
     type Staging: Shared;
@@ -24,83 +63,58 @@ pub trait Epilogue<T: Tiling<N: WgmmaWidth>>: Argument {
     );
 }
 
-/// A row-major batch of `Out`, to which sums are rounded and stored by TMA, `Width` columns at a time.
-///
-/// The stores go on while the warpgroup starts its next tile.
-pub type TmaEpilogue<Out, Width> = TmaBatchMut<Out, Panels<Out, (Const<64>, Width), ByRows>>;
+/// A row-major [`TmaStore`].
+#[deprecated = "use `TmaStore`"]
+pub type TmaEpilogue<Out, Width> = TmaStore<Out, Width>;
 
-impl<T, Out, L, Width> Epilogue<T> for TmaBatchMut<Out, L>
-where
-    T: Tiling<N: WgmmaWidth>,
-    Out: ConvertFrom<f32>,
-    L: StaticLayout<Shape = (Const<64>, Width)>,
-    Width: WgmmaWidth,
-{
-    type Staging = StoreQueue<Out, L>;
-
-    #[inline]
-    fn store(
-        &mut self,
-        work: &Work,
-        sums: Fragment<f32, WarpgroupTile<T::N>>,
-        warpgroup: Warpgroup,
-        staging: &mut Self::Staging,
-    ) {
-        let tile = self
-            .matrix(work.plane)
-            .tile::<TileD<T>>((work.row, work.column)); // (M, N), ragged
-        let mut rows = tile.tile::<(Const<64>, T::N)>((warpgroup.index(), 0)); // (64, N)
-        sums.for_each_columns::<Width>(|block, sums| {
-            let target = rows.view_mut().tile::<(Const<64>, Width)>((0, block)); // (64, Width)
-            staging.store(warpgroup, target, |staged| {
-                sums.convert::<Out>().store_shared(staged)
-            });
-        });
-    }
-}
-
-/// The columns that pass through shared memory at a time on their way to an [`Output`].
-type Block = (Const<64>, Const<64>);
-
-/// Makes any [`Output`] an epilogue: the sums pass through shared memory to be read by rows.
 #[derive(Argument)]
-#[argument(host = ThroughSharedHost)]
-pub struct ThroughShared<O: Argument> {
-    /// What takes them.
-    pub output: O,
+struct InOrder<Order>(TileGrid, PhantomData<Order>);
+
+impl<Order: TileOrder> Schedule for InOrder<Order> {
+    #[inline]
+    fn for_each<Cluster: Count>(&self, visit: impl FnMut(Work)) {
+        Order::for_each(self.0, visit);
+    }
 }
 
-impl<T: Tiling<N: WgmmaWidth>, O: Output<f32>> Epilogue<T> for ThroughShared<O> {
-    type Staging = LdsTile<f32, SumTile<f32, Block>>;
+#[derive(Argument)]
+#[argument(host = AsFinishHost)]
+pub(super) struct AsFinish<E: Argument>(E);
+
+impl<T: Tiling<N: WgmmaWidth>, E: Epilogue<T>> Finish<T, f32> for AsFinish<E> {
+    type Staging = E::Staging;
 
     #[inline]
-    fn store(
-        &mut self,
-        work: &Work,
-        sums: Fragment<f32, WarpgroupTile<T::N>>,
-        warpgroup: Warpgroup,
-        staging: &mut Self::Staging,
-    ) {
-        let tile =
-            Coordinates::of_matrix(self.output.extents()).tile::<TileD<T>>((work.row, work.column));
-        let rows = tile.tile::<(Const<64>, T::N)>((warpgroup.index(), 0)); // (64, N)
-        // A loop, so that the output's code is there once rather than once for each block.
-        for block in 0..rows.tile_count::<Block>().1 {
-            sums.for_each_columns::<Const<64>>(|index, sums| {
-                if index == block {
-                    sums.store_shared(staging);
-                }
-            });
-            warpgroup.sync();
-            drain::<Const<128>, _, _, _>(
-                staging,
-                &rows.tile::<Block>((0, block)),
-                work.plane,
-                &mut self.output,
-            );
-            warpgroup.sync();
-        }
+    fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, f32>, staging: &mut E::Staging) {
+        self.0.store(slab.work, sums, slab.warpgroup, staging);
     }
+}
+
+macro_rules! finishes {
+    ($([$($generics:tt)*] $finish:ty;)*) => {$(
+        impl<T: Tiling<N: WgmmaWidth>, $($generics)*> Epilogue<T> for $finish
+        where
+            Self: Finish<T, f32>,
+        {
+            type Staging = <Self as Finish<T, f32>>::Staging;
+
+            #[inline]
+            fn store(
+                &mut self,
+                work: &Work,
+                sums: Sums<T, f32>,
+                warpgroup: Warpgroup,
+                staging: &mut <Self as Epilogue<T>>::Staging,
+            ) {
+                self.finish(&Slab::new(work, warpgroup), sums, staging);
+            }
+        }
+    )*};
+}
+
+finishes! {
+    [Out: Element, L: StaticLayout] TmaBatchMut<Out, L>;
+    [O: Output<f32>] ThroughShared<O>;
 }
 
 impl<T, Out, L, Other> Epilogue<T> for Either<TmaBatchMut<Out, L>, Other>
@@ -117,7 +131,7 @@ where
     fn store(
         &mut self,
         work: &Work,
-        sums: Fragment<f32, WarpgroupTile<T::N>>,
+        sums: Sums<T, f32>,
         warpgroup: Warpgroup,
         staging: &mut Self::Staging,
     ) {

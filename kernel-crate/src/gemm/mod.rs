@@ -1,4 +1,7 @@
-//! Matrix products, each made of a tiling, two loaders, a main loop, an epilogue and a tile order.
+//! Matrix products, made of parts that an author can replace one at a time.
+//!
+//! [`warpgroup_gemm`], for Hopper, is a [`Schedule`], a [`MainLoop`] and a [`Finish`].
+//! [`multistage_gemm`], for Ampere and later, is an [`Engine`], two [`Loader`]s and an [`Output`].
 //!
 //! Operands are batches with K as their second mode: A is (M, K, matrices), B is (N, K, matrices),
 //! and each result is A·Bᵀ.
@@ -7,24 +10,32 @@ mod activation;
 mod direct;
 mod engine;
 mod epilogue;
+mod finish;
 mod flexible;
 mod hopper;
 mod loader;
+mod main_loop;
 mod multistage;
 mod output;
 mod reduce;
+mod schedule;
 mod tiling;
 
 pub use activation::{Activate, Activation, RunTimeActivation};
 pub use direct::direct_gemm;
 pub use engine::{Engine, MultiplyAdds, TensorCores};
-pub use epilogue::{Epilogue, ThroughShared, ThroughSharedHost, TmaEpilogue};
+#[allow(deprecated)]
+pub use epilogue::{Epilogue, TmaEpilogue, hopper_gemm};
+pub use finish::{
+    AddBias, AddBiasHost, AddScaled, AddScaledHost, Addend, Arrivals, Finish, PartialSums, Reduced,
+    ReducedHost, Scale, Slab, SlabOf, Step, Sums, ThroughShared, ThroughSharedHost, TmaStore,
+};
 pub use flexible::{Conjugate, Flexible, FlexibleHost, Triangle};
-pub use hopper::hopper_gemm;
+pub use hopper::warpgroup_gemm;
 pub use loader::{Loader, Operand, TmaLoader, VectorLoader};
+pub use main_loop::{Cooperative, InTeams, MainLoop, PingPong};
 pub use multistage::multistage_gemm;
 pub use output::{Either, EitherHost, Linear, LinearHost, Output};
 pub use reduce::{Partials, sum_partials};
-#[cfg(feature = "gemm")]
-pub(crate) use tiling::extents;
+pub use schedule::{Division, Schedule, Shares};
 pub use tiling::{TileA, TileB, TileD, Tiles, Tiling};

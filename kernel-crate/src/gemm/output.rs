@@ -73,7 +73,7 @@ where
     }
 }
 
-/// Two outputs or epilogues in one kernel. The launch picks the second by leaving the first empty.
+/// Two outputs, finishes or addends in one kernel. The launch picks the second by leaving the first empty.
 #[derive(Argument)]
 #[argument(host = EitherHost)]
 pub struct Either<A: Argument, B: Argument> {

@@ -46,9 +46,3 @@ pub(super) fn grid<T: Tiling>(
 ) -> TileGrid {
     TileGrid::of_product(a.extents(), b.extents(), <(T::M, T::N, T::K)>::VALUE).split(splits)
 }
-
-/// The extents of a tile along M, N and K.
-#[cfg(feature = "gemm")]
-pub(crate) const fn extents<T: Tiling>() -> [usize; 3] {
-    [T::M::SIZE, T::N::SIZE, T::K::SIZE]
-}

@@ -34,12 +34,10 @@ pub fn two_pipelines(
             return;
         };
         let tile = |row| a.view().tile::<Tile>((row, 0));
-        corner.fill(thread, |staged, delivery| {
-            delivery.bulk_copy(&tile(0), staged)
-        });
+        corner.fill(thread, |staged, delivery| delivery.copy(&tile(0), staged));
         let mut producer = of_a.producer(thread);
         for row in rows.clone() {
-            producer.fill(|staged, delivery| delivery.bulk_copy(&tile(row), staged));
+            producer.fill(|staged, delivery| delivery.copy(&tile(row), staged));
         }
     });
     let by_threads = role::<Const<1>>(|warpgroup| {

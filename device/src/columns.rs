@@ -1,0 +1,97 @@
+//! The columns of a warpgroup's accumulator: one value for each, and blocks of them.
+
+use core::marker::PhantomData;
+
+use tilewright_layout::algebra::DynLayout;
+use tilewright_layout::{
+    Const, Count, Element, Interleaved, StaticLayout, VgprTensor, layout, shape, unroll,
+};
+
+use crate::fragment::distribution;
+use crate::static_layout::{flat, pair};
+use crate::thread::{WARP_SIZE, fresh_thread_idx};
+use crate::{BroadcastsTo, Distribution, Fragment, MmaExtent, WarpgroupTile, ptx, warp};
+
+/// A 1 × N tile in which each thread has the columns that it has in a [`WarpgroupTile`].
+///
+/// As the right operand of an operator, it applies to every row, as a bias does.
+#[derive(Debug)]
+pub struct WarpgroupColumns<N>(PhantomData<N>);
+
+distribution! {
+    [N: MmaExtent] WarpgroupColumns<N>:
+    (Const<1>, N), shape!(4, 8, 4), (Const<2>, N::Eighth),
+    pair(flat([(4, 2), (8, 0), (4, 0)]), flat([(2, 1), (N::SIZE / 8, 8)]))
+}
+
+impl<N: MmaExtent> BroadcastsTo<WarpgroupTile<N>> for WarpgroupColumns<N> {
+    #[inline]
+    fn source(value: usize) -> usize {
+        value % 2 + value / 4 * 2
+    }
+}
+
+/// A row of the widest accumulator, dealt to a warp's lanes in turn.
+///
+/// It takes an eighth of the loads and of the registers that [`WarpgroupColumns`] does.
+pub type RowByLanes = Interleaved<shape!(1, 256), layout!((1, 32))>;
+
+impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
+    /// Applies `function` to each element and to its column's value in `row`, which shuffles bring.
+    ///
+    /// The whole warp must call it together.
+    #[inline]
+    pub fn zip_map_row<U: Element>(
+        mut self,
+        row: &Fragment<U, RowByLanes>,
+        mut function: impl FnMut(T, U) -> T,
+    ) -> Self {
+        let (values, first) = (self.values_mut().as_mut_slice(), fresh_thread_idx() % 4 * 2);
+        unroll::<(Const<2>, N::Eighth)>(|own| {
+            let (column, upper) = (own / 2 * 8 + own % 2, own / 2 * 4 + own % 2);
+            let held = row.values().as_slice()[column / WARP_SIZE];
+            let value = warp::shuffle(held, first + column % WARP_SIZE);
+            values[upper] = function(values[upper], value);
+            values[upper + 2] = function(values[upper + 2], value);
+        });
+        self
+    }
+}
+
+/// The blocks of `Width` columns that cover `N`.
+struct Blocks<N, Width>(PhantomData<(N, Width)>);
+
+impl<N: Count, Width: Count> Count for Blocks<N, Width> {
+    const COUNT: usize = N::COUNT.div_ceil(Width::COUNT);
+}
+
+impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
+    /// Has `visit` read or change one block of `Width` columns. Those past the edge are zero.
+    ///
+    /// The block may be known only at run time, so a loop over the blocks can stay a loop: only
+    /// `visit` is compiled once for each.
+    #[inline]
+    pub fn with_columns<Width: MmaExtent>(
+        &mut self,
+        block: usize,
+        mut visit: impl FnMut(&mut Fragment<T, WarpgroupTile<Width>>),
+    ) {
+        unroll::<Blocks<N, Width>>(|index| {
+            // Seen to be one number, the tests would become a jump table, which `ptxas` takes to diverge.
+            let mut wanted = block as u32;
+            // SAFETY: it is only a comment.
+            unsafe { ptx!("/* {} */", inout(reg32) wanted, options(nomem)) };
+            if index as u32 == wanted {
+                let own = &mut self.values_mut().as_mut_slice()[index * Width::SIZE / 2..];
+                let read = |value: usize| own.get(value).copied().unwrap_or(T::zeroed());
+                let mut part = Fragment::new(VgprTensor::from_fn(read));
+                visit(&mut part);
+                unroll::<<WarpgroupTile<Width> as Distribution>::Values>(|value| {
+                    if let Some(own) = own.get_mut(value) {
+                        *own = part.values().as_slice()[value];
+                    }
+                });
+            }
+        });
+    }
+}

@@ -1,0 +1,136 @@
+//! Adding up the parts of a tile that several blocks have summed, inside the kernel.
+
+use tilewright_device::math::Scalar;
+use tilewright_device::thread::{Scope, fence};
+use tilewright_device::{Argument, Atomic, Atomics, GlobalTensorMut, MmaExtent, Part, WgmmaWidth};
+use tilewright_layout::{Const, Element, Layout, Multiple, RowMajor, VgprTensor, copy, unroll};
+
+use super::{Finish, Slab, Sums};
+use crate::gemm::Tiling;
+
+/// Where parts wait, as (4 sums, N / 8 vectors, threads, slabs of a tile, slots). A warp moves
+/// whole lines.
+pub type PartialSums<N> = Layout<
+    (Const<4>, <N as MmaExtent>::Eighth, Const<128>, usize, usize),
+    (Const<1>, Const<512>, Const<4>, Multiple<4>, Multiple<4>),
+>;
+
+/// The counters of parts that have arrived, as (slabs of a tile, slots).
+pub type Arrivals = RowMajor;
+
+/// A counter in use has these upper bits, so that the workspace need not be cleared first: any
+/// other value counts as zero. The last part to arrive takes the mark off again.
+const MARK: u64 = 0xfff3_9d6c_41b7_0000;
+/// The lower bits, which count.
+const MOST_PARTS: u64 = 0xffff;
+
+/// The finish `F`, on the totals of tiles that the schedule has divided along K.
+///
+/// Each part is left in global memory, and the last to arrive adds them in the order of their
+/// steps. So no block waits for another, and every run gives the same bits. A tile has at most
+/// 65,535 parts. The workspace may hold anything but what a run that was cut short left there.
+#[derive(Argument)]
+#[argument(host = ReducedHost)]
+pub struct Reduced<Sum: Element, N: MmaExtent, F: Argument> {
+    /// Room for the parts, with the schedule's [`slots`](crate::gemm::Shares::slots).
+    pub parts: GlobalTensorMut<Sum, PartialSums<N>, 16>,
+    /// Room for as many counters.
+    pub arrivals: GlobalTensorMut<u64, Arrivals>,
+    /// What takes the totals.
+    pub then: F,
+}
+
+impl<T, Sum, N, F> Finish<T, Sum> for Reduced<Sum, N, F>
+where
+    T: Tiling<N = N>,
+    Sum: Scalar + From<i8>,
+    N: WgmmaWidth,
+    F: Finish<T, Sum>,
+    Self: Argument,
+{
+    type Staging = F::Staging;
+
+    #[inline]
+    fn prepare(&self) {
+        self.then.prepare();
+    }
+
+    #[inline]
+    fn finish(&mut self, slab: &Slab<'_, T>, mut sums: Sums<T, Sum>, staging: &mut F::Staging) {
+        let part = slab.work.part;
+        if part.count > 1 {
+            // The first two parts commute, so either can stay in its registers.
+            let stays = part.index < 2;
+            if !(stays && self.finds_the_others_done(slab)) {
+                self.leave(slab, &sums);
+                if !self.arrives_last(slab) {
+                    return;
+                }
+            }
+            if !stays {
+                // Adding to −0 changes nothing, not even the sign of a zero.
+                sums = Sums::<T, Sum>::splat(Sum::zeroed().times(Sum::from(-1)));
+            }
+            for other in 0..part.count as u32 {
+                if !stays || other != part.index as u32 {
+                    self.add(slab, part.slot(other as usize), &mut sums);
+                }
+            }
+        }
+        self.then.finish(slab, sums, staging);
+    }
+}
+
+impl<Sum: Scalar, N: WgmmaWidth, F: Argument> Reduced<Sum, N, F> {
+    /// Whether only this part is missing, which saves it the trip through memory.
+    #[inline]
+    fn finds_the_others_done(&mut self, slab: &Slab<'_, impl Tiling>) -> bool {
+        self.is_last(slab, |counter| counter.load())
+    }
+
+    #[inline]
+    fn arrives_last(&mut self, slab: &Slab<'_, impl Tiling>) -> bool {
+        slab.warpgroup.sync();
+        self.is_last(slab, |counter| {
+            let seen = counter.load();
+            if seen & !MOST_PARTS != MARK {
+                // If this fails, another part has just marked it.
+                counter.compare_and_swap(seen, MARK);
+            }
+            counter.release(Scope::Gpu).fetch_add(1)
+        })
+    }
+
+    /// Has one thread `read` the counter. If all other parts have arrived, the warpgroup sees them.
+    #[inline]
+    fn is_last(
+        &mut self,
+        slab: &Slab<'_, impl Tiling>,
+        read: impl FnOnce(Atomic<'_, u64>) -> u64,
+    ) -> bool {
+        let part: Part = slab.work.part;
+        let counter = self.arrivals.atomic((slab.index, part.slot(0)));
+        let is_last = slab.warpgroup.thread() == 0 && read(counter) == MARK + part.count as u64 - 1;
+        if is_last {
+            fence(Scope::Gpu);
+            counter.store(0);
+        }
+        slab.warpgroup.sync_any(is_last)
+    }
+
+    #[inline]
+    fn leave<T: Tiling<N = N>>(&mut self, slab: &Slab<'_, T>, sums: &Sums<T, Sum>) {
+        let (part, thread) = (slab.work.part, slab.warpgroup.thread());
+        let place = (.., .., thread, slab.index, part.slot(part.index));
+        let vectors = VgprTensor::from_fn(|value| sums.values().as_slice()[value]); // (4, N / 8)
+        copy(&vectors, &mut self.parts.view_mut().transform(place));
+    }
+
+    #[inline]
+    fn add<T: Tiling<N = N>>(&self, slab: &Slab<'_, T>, slot: usize, sums: &mut Sums<T, Sum>) {
+        let place = (.., .., slab.warpgroup.thread(), slab.index, slot);
+        let part = self.parts.view().transform(place).to_registers(); // (4, N / 8)
+        let (sums, part) = (sums.values_mut().as_mut_slice(), part.as_slice());
+        unroll::<(Const<4>, N::Eighth)>(|value| sums[value] = sums[value].plus(part[value]));
+    }
+}

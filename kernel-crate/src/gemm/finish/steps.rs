@@ -1,0 +1,100 @@
+//! The stock steps. Each is skipped, by a uniform branch, in a launch that has no use for it.
+
+use core::marker::PhantomData;
+
+use tilewright_device::math::Scalar;
+use tilewright_device::{
+    Argument, RowByLanes, WarpgroupRows, WarpgroupTile, WgmmaWidth, for_each_rolled,
+};
+use tilewright_layout::Const;
+
+use super::{Addend, Slab, Step, Sums};
+use crate::gemm::Tiling;
+
+/// Multiplies the sums by a factor.
+#[derive(Argument, Clone, Copy, Debug)]
+pub struct Scale<Sum> {
+    factor: Sum,
+    is_one: bool,
+}
+
+impl<Sum: Scalar + From<i8>> Scale<Sum> {
+    /// The step for this factor.
+    pub fn by(factor: Sum) -> Self {
+        Self {
+            factor,
+            is_one: factor == Sum::from(1),
+        }
+    }
+}
+
+impl<T: Tiling<N: WgmmaWidth>, Sum: Scalar> Step<T, Sum> for Scale<Sum>
+where
+    Self: Argument,
+{
+    #[inline]
+    fn apply(&mut self, _: &Slab<'_, T>, sums: Sums<T, Sum>) -> Sums<T, Sum> {
+        match self.is_one {
+            true => sums,
+            false => sums.map(|sum| sum.times(self.factor)),
+        }
+    }
+}
+
+/// Adds one value to each column, or to each row.
+#[derive(Argument)]
+#[argument(host = AddBiasHost)]
+pub struct AddBias<A: Argument> {
+    /// The values, repeated to the result's shape.
+    pub bias: A,
+    /// Whether each row has a value, rather than each column.
+    pub is_for_rows: bool,
+}
+
+impl<T: Tiling<N: WgmmaWidth>, Sum: Scalar, A: Addend<Sum>> Step<T, Sum> for AddBias<A> {
+    #[inline]
+    fn apply(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>) -> Sums<T, Sum> {
+        if self.bias.is_absent() {
+            sums
+        } else if self.is_for_rows {
+            let bias = self.bias.read::<WarpgroupRows, _, _>(slab, 0); // (64, 1)
+            sums.zip_map(&bias, Sum::plus)
+        } else {
+            let bias = self.bias.read::<RowByLanes, _, _>(slab, 0); // (1, N)
+            sums.zip_map_row(&bias, Sum::plus)
+        }
+    }
+}
+
+/// Adds a factor times a tensor of the result's shape, which is read `Width` columns at a time.
+#[derive(Argument)]
+#[argument(host = AddScaledHost)]
+pub struct AddScaled<Sum: Argument, A: Argument, Width = Const<64>> {
+    /// The factor.
+    pub factor: Sum,
+    /// The tensor. It may be the result itself.
+    pub addend: A,
+    /// Holds no value.
+    pub width: PhantomData<Width>,
+}
+
+impl<T, Sum, A, Width> Step<T, Sum> for AddScaled<Sum, A, Width>
+where
+    T: Tiling<N: WgmmaWidth>,
+    Sum: Scalar + Argument,
+    A: Addend<Sum>,
+    Width: WgmmaWidth,
+{
+    #[inline]
+    fn apply(&mut self, slab: &Slab<'_, T>, mut sums: Sums<T, Sum>) -> Sums<T, Sum> {
+        if !self.addend.is_absent() {
+            for_each_rolled(slab.blocks::<Width>(), |block| {
+                let addend = self.addend.read::<WarpgroupTile<Width>, _, _>(slab, block);
+                sums.with_columns::<Width>(block, |sums| {
+                    *sums = sums.zip_map(&addend, |sum, value| value.mul_add(self.factor, sum));
+                });
+            });
+        }
+        sums
+    }
+}

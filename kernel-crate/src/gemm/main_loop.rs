@@ -1,0 +1,130 @@
+//! How tiles reach the tensor cores in [`warpgroup_gemm`](super::warpgroup_gemm).
+
+use core::marker::PhantomData;
+
+use tilewright_device::{
+    Consumer, Delivery, LdsTile, Panels, Shared, WarpgroupProduct, Warpgroups, WgmmaElement,
+    WgmmaWidth, Work,
+};
+use tilewright_layout::{Const, Count, Element};
+
+use super::loader::{Producers, Sharers};
+use super::{Loader, Operand, Slab, Sums, TileA, TileB, Tiling};
+
+/// The part of a GEMM that fills a pipeline's stages from A and B, and sums their products.
+///
+/// A team has a warpgroup for each 64 rows of the tile, and works on one tile at a time.
+pub trait MainLoop {
+    /// The tile and the number of stages.
+    type Tiling: Tiling<N: WgmmaWidth>;
+    /// The left operand, of shape (M, K, matrices).
+    type A: Operand;
+    /// The right operand, of shape (N, K, matrices).
+    type B: Operand;
+    /// The type of the sums.
+    type Sum: Element;
+    /// The shared memory of one step.
+    type Stage: Shared;
+    /// The threads that fill a stage: 1 or 128.
+    type Producers: Count;
+    /// The blocks that fill their stages together. They take neighbouring rows of tiles.
+    type Cluster: Count;
+    /// The teams of a block, which take its tiles in turn.
+    type Teams: Count;
+
+    /// Starts the copies of one step of `work`.
+    fn load(
+        a: &Self::A,
+        b: &Self::B,
+        work: &Work,
+        step: usize,
+        stage: &mut Self::Stage,
+        delivery: &mut Delivery<Self::Producers, Self::Cluster>,
+    );
+
+    /// Drains a stage for each step of the slab's work, and gives the sums.
+    ///
+    /// It calls `pass` once, when it has started its last product, so that the next team can start.
+    fn multiply(
+        consumer: &mut Consumer<Self::Stage, <Self::Tiling as Tiling>::Stages, Self::Cluster>,
+        slab: &Slab<'_, Self::Tiling>,
+        pass: impl FnOnce(),
+    ) -> Sums<Self::Tiling, Self::Sum>;
+}
+
+/// All the consumers work on one tile, which can so be the largest.
+pub type Cooperative<T, A, B> = InTeams<T, A, B, Const<1>>;
+
+/// Two teams take tiles in turn, so that one multiplies while the other finishes.
+pub type PingPong<T, A, B> = InTeams<T, A, B, Const<2>>;
+
+/// `wgmma` on the tiles `T` of `A` and `B` as they lie in shared memory, by `Teams` teams.
+#[derive(Debug)]
+pub struct InTeams<T, A, B, Teams>(PhantomData<(T, A, B, Teams)>);
+
+/// The layout of an operand's tile in shared memory.
+pub(super) type Staged<O, Tile> = Panels<<O as Operand>::Element, Tile, <O as Operand>::Major>;
+/// What takes the copies of two operands.
+pub(super) type Copies<A, B> = Delivery<Producers<A, B>, Sharers<B>>;
+
+impl<T, A, B, Teams> MainLoop for InTeams<T, A, B, Teams>
+where
+    T: Tiling<N: WgmmaWidth>,
+    A: Operand<Element: WgmmaElement> + Loader<Staged<A, TileA<T>>, Copies<A, B>>,
+    B: Operand<Element = A::Element> + Loader<Staged<B, TileB<T>>, Copies<A, B>>,
+    Teams: Count,
+{
+    type Tiling = T;
+    type A = A;
+    type B = B;
+    type Sum = <A::Element as WgmmaElement>::Accumulator;
+    type Stage = (
+        LdsTile<A::Element, Staged<A, TileA<T>>>,
+        LdsTile<A::Element, Staged<B, TileB<T>>>,
+    );
+    type Producers = Producers<A, B>;
+    type Cluster = Sharers<B>;
+    type Teams = Teams;
+
+    #[inline]
+    fn load(
+        a: &A,
+        b: &B,
+        work: &Work,
+        step: usize,
+        (staged_a, staged_b): &mut Self::Stage,
+        delivery: &mut Copies<A, B>,
+    ) {
+        a.load((work.row, step), work.batch, staged_a, delivery);
+        b.load((work.column, step), work.batch, staged_b, delivery);
+    }
+
+    #[inline]
+    fn multiply(
+        consumer: &mut Consumer<Self::Stage, T::Stages, Self::Cluster>,
+        slab: &Slab<'_, T>,
+        pass: impl FnOnce(),
+    ) -> Sums<T, Self::Sum> {
+        let mut product = WarpgroupProduct::new();
+        for _ in slab.work.each_step() {
+            product.add(consumer.wait(), |sums, (a, b)| {
+                let rows = a.view().tile::<(Const<64>, T::K)>((slab.index, 0));
+                sums.gemm(&rows, b); // (64, K) × (N, K)
+            });
+        }
+        pass();
+        product.finish()
+    }
+}
+
+/// The warpgroups that share a tile.
+pub(super) type Team<L> = Warpgroups<<<L as MainLoop>::Tiling as Tiling>::M>;
+pub(super) type Stages<L> = <<L as MainLoop>::Tiling as Tiling>::Stages;
+
+/// The warpgroups of all the teams.
+#[derive(Debug)]
+pub(super) struct Consumers<L>(PhantomData<L>);
+
+impl<L: MainLoop> Count for Consumers<L> {
+    const COUNT: usize = L::Teams::COUNT * Team::<L>::COUNT;
+}
