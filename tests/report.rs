@@ -5,6 +5,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use serde::Deserialize;
+use tempfile::NamedTempFile;
 
 #[derive(Deserialize)]
 struct Findings {
@@ -15,6 +16,7 @@ struct Findings {
 struct Kernel {
     name: String,
     tile: Option<[usize; 3]>,
+    threads: usize,
     stack_bytes: usize,
     spill_bytes: usize,
     generic_accesses: usize,
@@ -22,6 +24,7 @@ struct Kernel {
     occupancy: Occupancy,
     uses: BTreeSet<String>,
     main_loop: Option<MainLoop>,
+    issue_cycles: Option<IssueCycles>,
     emulated: Emulated,
     triton: Option<Triton>,
 }
@@ -36,6 +39,30 @@ struct MainLoop {
     product: String,
     instructions_per_product: f64,
     global_loads: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+struct IssueCycles {
+    prologue: Option<usize>,
+    producer: Option<Producer>,
+    consumer: usize,
+    tensor: usize,
+    load: usize,
+    tile_start: Option<usize>,
+    finish: Finishes,
+}
+
+#[derive(Debug, Deserialize)]
+struct Producer {
+    step: usize,
+    membars: usize,
+}
+
+#[derive(Debug, Deserialize)]
+struct Finishes {
+    plain: Option<usize>,
+    bias_relu: Option<usize>,
+    bias_gelu: Option<usize>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -54,6 +81,20 @@ impl Kernel {
     fn main_loop(&self) -> &MainLoop {
         let found = self.main_loop.as_ref();
         found.unwrap_or_else(|| panic!("{} has no main loop", self.name))
+    }
+
+    fn issue_cycles(&self) -> &IssueCycles {
+        let found = self.issue_cycles.as_ref();
+        found.unwrap_or_else(|| panic!("{} has no issue cycles", self.name))
+    }
+
+    fn uses_wgmma(&self) -> bool {
+        self.uses.iter().any(|name| name.ends_with("GMMA"))
+    }
+
+    fn loads_only_by_tma(&self) -> bool {
+        let loads = &self.main_loop().global_loads;
+        !loads.is_empty() && loads.iter().all(|load| load.starts_with("UTMALDG"))
     }
 
     fn is_hopper_gemm(&self) -> bool {
@@ -76,15 +117,14 @@ fn report() -> Command {
     command
 }
 
-/// Fails with the complaints about all the chosen kernels, which are assembled once for all tests.
-#[track_caller]
-fn check(is_chosen: fn(&Kernel) -> bool, complaint: fn(&Kernel) -> Option<String>) {
+/// Every stock kernel, assembled once for all tests. Gives nothing without the CUDA tools.
+fn kernels() -> Option<&'static [Kernel]> {
     static FINDINGS: OnceLock<Result<Findings, String>> = OnceLock::new();
     if !tilewright_testing::has_cuda_tools() {
-        return;
+        return None;
     }
     let findings = FINDINGS.get_or_init(|| {
-        let file = tempfile::NamedTempFile::new().unwrap();
+        let file = NamedTempFile::new().unwrap();
         let output = report().arg("--json").arg(file.path()).output().unwrap();
         if !output.status.success() {
             return Err(String::from_utf8_lossy(&output.stderr).into_owned());
@@ -93,6 +133,13 @@ fn check(is_chosen: fn(&Kernel) -> bool, complaint: fn(&Kernel) -> Option<String
     });
     let kernels = &findings.as_ref().unwrap().kernels;
     assert_eq!(kernels.len(), tilewright::KERNELS.len());
+    Some(kernels)
+}
+
+/// Fails with the complaints about all the chosen kernels.
+#[track_caller]
+fn check(is_chosen: fn(&Kernel) -> bool, complaint: fn(&Kernel) -> Option<String>) {
+    let Some(kernels) = kernels() else { return };
     let chosen = Vec::from_iter(kernels.iter().filter(|kernel| is_chosen(kernel)));
     assert!(!chosen.is_empty());
     let complaints = (chosen.iter())
@@ -137,10 +184,87 @@ fn every_kernel_fits_a_multiprocessor() {
 fn hopper_gemms_multiply_with_wgmma_and_load_with_tma() {
     check(Kernel::is_hopper_gemm, |kernel| {
         let found = kernel.main_loop();
-        let is_right = found.product.starts_with("HGMMA") && kernel.uses.contains("UTMALDG");
-        let is_all_tma = (found.global_loads.iter()).all(|load| load.starts_with("UTMALDG"));
-        (!is_right || !is_all_tma).then(|| format!("{found:?}"))
+        let is_integer = kernel.name.contains("_i8");
+        let product = if is_integer { "IGMMA" } else { "HGMMA" };
+        let is_right = found.product.starts_with(product) && kernel.loads_only_by_tma();
+        (!is_right).then(|| format!("{found:?}"))
     });
+}
+
+#[test]
+fn a_producer_that_uses_only_tma_keeps_up_with_the_tensor_cores_or_the_loads() {
+    check(
+        |kernel| kernel.uses_wgmma() && kernel.loads_only_by_tma(),
+        |kernel| {
+            let cycles = kernel.issue_cycles();
+            let allowed = cycles.tensor.max(cycles.load);
+            let keeps_up = (cycles.producer.as_ref()).is_some_and(|found| found.step <= allowed);
+            (!keeps_up).then(|| format!("{cycles:?}"))
+        },
+    );
+}
+
+#[test]
+#[ignore = "fused finishes still go through shared memory, at six to twelve times the plain one"]
+fn bias_with_relu_takes_at_most_twice_the_plain_finish() {
+    check(Kernel::uses_wgmma, |kernel| {
+        let finish = &kernel.issue_cycles().finish;
+        let is_quick = match (finish.plain, finish.bias_relu) {
+            (Some(plain), Some(fused)) => fused <= 2 * plain,
+            // ReLU is known by its floating-point instructions.
+            (Some(_), None) => kernel.uses.contains("IGMMA"),
+            (None, _) => false,
+        };
+        (!is_quick).then(|| format!("{finish:?}"))
+    });
+}
+
+/// The reference is another implementation of the same method. It assembles each kernel again, so
+/// it gets only one for each tile, size of block and way to load.
+#[test]
+fn issue_cycles_are_those_of_the_reference_script() {
+    let Some((script, kernels)) = tilewright_testing::shared_file("stalls.py").zip(kernels())
+    else {
+        return;
+    };
+    if Command::new("python3").arg("--version").output().is_err() {
+        return tilewright_testing::skip("python3 is missing");
+    }
+    let (file, mut kinds) = (NamedTempFile::with_suffix(".ptx").unwrap(), BTreeSet::new());
+    for kernel in kernels.iter().filter(|kernel| kernel.uses_wgmma()) {
+        if !kinds.insert((kernel.tile, kernel.threads, kernel.loads_only_by_tma())) {
+            continue;
+        }
+        let ptx = (tilewright::KERNELS.iter()).find(|ptx| ptx.entry() == kernel.name);
+        std::fs::write(&file, ptx.unwrap().for_gpu()).unwrap();
+        let consumers = format!("--consumers={}", kernel.tile.unwrap()[0] / 64);
+        let mut command = Command::new("python3");
+        command.arg(&script).arg(consumers).arg(file.path());
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        assert_eq!(
+            format!("{}: {}\n", kernel.name, in_words(kernel.issue_cycles())),
+            String::from_utf8(output.stdout).unwrap()
+        );
+    }
+    assert!(!kinds.is_empty());
+}
+
+/// As the reference script prints them.
+fn in_words(cycles: &IssueCycles) -> String {
+    let named = |name: &str, figure: Option<usize>| Some(format!("{name} {}", figure?));
+    let parts = [
+        named("prologue", cycles.prologue),
+        (cycles.producer.as_ref())
+            .map(|Producer { step, membars }| format!("producer {step} ({membars} MEMBAR)")),
+        named("consumer", Some(cycles.consumer)),
+        named("tensor", Some(cycles.tensor)),
+        named("tile start", cycles.tile_start),
+        named("plain", cycles.finish.plain),
+        named("bias+ReLU", cycles.finish.bias_relu),
+        named("bias+GELU", cycles.finish.bias_gelu),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
 }
 
 #[test]
@@ -211,7 +335,13 @@ fn the_text_has_only_the_kernels_asked_for_and_their_loops() {
     let name = "hopper_small_gemm_f16_row_col";
     let output = report().args([name, "--loops"]).output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap();
-    for expected in [name, "producer's loop", "Triton's main loop", "HGMMA."] {
+    for expected in [
+        name,
+        "producer's loop",
+        "Triton's main loop",
+        "HGMMA.",
+        "issue cycles",
+    ] {
         assert!(text.contains(expected), "{expected} is not in\n{text}");
     }
     assert!(!text.contains("row_row"), "{text}");

@@ -1,18 +1,13 @@
-//! What NVIDIA's `ptxas` and `nvdisasm` make of a kernel.
+//! What a kernel's machine code says of it.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::Path;
-use std::process::Command;
-use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 use tilewright::Arch;
+use tilewright_sass::{Gemm, IssueCycles, MainLoop};
 
-use super::main_loop::MainLoop;
 use super::occupancy::Occupancy;
-use super::sass;
 
 /// What a launch gives each block.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -37,79 +32,38 @@ pub(super) struct Assembled {
     /// The names of the instructions that it has.
     pub(super) uses: BTreeSet<String>,
     pub(super) main_loop: Option<MainLoop>,
+    /// For a kernel that uses `wgmma`.
+    pub(super) issue_cycles: Option<IssueCycles>,
     /// Wall time.
     pub(super) ptxas_seconds: f64,
 }
 
-/// The release of `ptxas`, such as `13.0.88`.
-pub(super) fn version() -> Result<String> {
-    let here = Path::new(".");
-    let text = run("ptxas", &["--version"], here)?;
-    run("nvdisasm", &["--version"], here)?;
-    let release = text.lines().find_map(|line| line.split_once(", V"));
-    Ok(release.context("ptxas gives no release")?.1.to_owned())
-}
-
-pub(super) fn assemble(ptx: &str, arch: Arch, block: Block, is_product: bool) -> Result<Assembled> {
-    let folder = tempfile::tempdir()?;
-    fs::write(folder.path().join("kernel.ptx"), ptx)?;
-    let start = Instant::now();
-    let arguments = [
-        "-v",
-        "-arch",
-        arch.name(),
-        "-o",
-        "kernel.cubin",
-        "kernel.ptx",
-    ];
-    let log = run("ptxas", &arguments, folder.path())?;
-    let ptxas_seconds = start.elapsed().as_secs_f64();
-    let code = sass::parse(&run("nvdisasm", &["-c", "kernel.cubin"], folder.path())?);
-    ensure!(!code.is_empty(), "nvdisasm lists no instruction");
-
-    // A function that was not inlined has figures of its own.
-    let total = |unit: &str| {
-        let before = log.match_indices(unit).map(|(place, _)| &log[..place]);
-        let numbers = before.filter_map(|text| text.rsplit(' ').next()?.parse().ok());
-        numbers
-            .reduce(|sum: usize, number| sum + number)
-            .with_context(|| format!("ptxas does not state the{unit}:\n{log}"))
-    };
-    let registers = total(" registers,")?;
+/// A kernel that is a matrix product has a tile, and the bytes of its operands' elements.
+pub(super) fn assemble(
+    ptx: &str,
+    arch: Arch,
+    block: Block,
+    product: Option<([usize; 3], usize)>,
+) -> Result<Assembled> {
+    let kernel = tilewright_sass::assemble(ptx, arch.name())?;
+    let gemm = product.map(|(tile, element_bytes)| Gemm {
+        tile,
+        element_bytes,
+        threads: block.threads,
+    });
+    let code = kernel.code.instructions();
     Ok(Assembled {
         block,
-        registers,
-        stack_bytes: total(" bytes stack frame")?,
-        spill_bytes: total(" bytes spill ")?,
+        registers: kernel.registers,
+        stack_bytes: kernel.stack_bytes,
+        spill_bytes: kernel.spill_bytes,
         generic_accesses: code.iter().filter(|next| next.is_generic_access()).count(),
-        // Its remarks on performance are mere information, but for their numbers.
-        warnings: (log.lines())
-            .filter(|line| line.contains("warning") || line.contains("(C7"))
-            .map(|line| line.split_once(": ").map_or(line, |(_, text)| text).into())
-            .collect(),
-        occupancy: Occupancy::of(arch, block.threads, registers, block.shared_bytes),
+        warnings: kernel.warnings,
+        occupancy: Occupancy::of(arch, block.threads, kernel.registers, block.shared_bytes),
         instructions: code.len(),
         uses: code.iter().map(|next| next.name().to_owned()).collect(),
-        main_loop: is_product
-            .then(|| MainLoop::find(&code, block.threads))
-            .flatten(),
-        ptxas_seconds,
+        main_loop: gemm.and_then(|gemm| kernel.code.main_loop(&gemm)),
+        issue_cycles: gemm.and_then(|gemm| kernel.code.issue_cycles(&gemm)),
+        ptxas_seconds: kernel.ptxas_time.as_secs_f64(),
     })
-}
-
-/// All that a tool prints.
-fn run(tool: &str, arguments: &[&str], folder: &Path) -> Result<String> {
-    let output = Command::new(tool)
-        .args(arguments)
-        .current_dir(folder)
-        .output();
-    let output = output.with_context(|| {
-        format!(
-            "cannot run {tool}, which must be on the PATH. It needs no GPU, and comes with the CUDA \
-             toolkit or conda-forge's cuda-nvcc-tools and cuda-nvdisasm"
-        )
-    })?;
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    ensure!(output.status.success(), "{tool} failed:\n{text}");
-    Ok(text)
 }

@@ -2,11 +2,8 @@
 
 mod assembler;
 mod emulated;
-mod loops;
-mod main_loop;
 mod occupancy;
 mod probe;
-mod sass;
 mod table;
 mod triton;
 
@@ -25,7 +22,7 @@ use assembler::Assembled;
 use emulated::{Emulated, Reached, Route};
 use probe::Work;
 
-/// Counts the stock kernels' registers, instructions and memory traffic. Needs ptxas, but no GPU
+/// Counts the stock kernels' registers, instructions, issue cycles and memory traffic. Needs ptxas, but no GPU
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// Takes only the kernels whose names hold one of these
@@ -69,7 +66,7 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         "no stock kernel has a name that holds {}",
         names.join(" or ")
     );
-    let ptxas = assembler::version()?;
+    let ptxas = tilewright_sass::ptxas_version()?;
     let bar = progress(chosen.len());
     let routes = emulated::routes()?;
     let kernels = chosen.par_iter().with_max_len(1).map(|&kernel| {
@@ -101,13 +98,13 @@ fn examine(kernel: &Ptx, arch: Arch, route: &Route) -> Result<Kernel> {
         Route::Conversion(emulated) => (*emulated, None),
     };
     let product = product.filter(|reached| reached.probe.work != Work::PartialSums);
-    let tile = product.map(|reached| reached.planned.tile);
-    let assembled = assembler::assemble(kernel.for_gpu(), arch, emulated.block, tile.is_some())?;
+    let shape = product.map(|Reached { planned, .. }| (planned.tile, planned.element_bytes));
+    let assembled = assembler::assemble(kernel.for_gpu(), arch, emulated.block, shape)?;
     let triton = product.and_then(|reached| triton_peer(kernel, reached, &assembled));
     Ok(Kernel {
         name: kernel.entry(),
         arch: arch.name(),
-        tile,
+        tile: shape.map(|(tile, _)| tile),
         triton: triton.map(|peer| peer.assemble(arch)).transpose()?,
         assembled,
         emulated,

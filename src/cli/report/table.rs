@@ -2,8 +2,9 @@
 
 use std::io::{self, Write};
 
+use tilewright_sass::Trip;
+
 use super::assembler::Assembled;
-use super::main_loop::Trip;
 use super::{Findings, Kernel};
 use crate::output::table;
 
@@ -23,9 +24,28 @@ const HEADINGS: [&str; 13] = [
     "bytes\n/ least",
 ];
 
+const CYCLE_HEADINGS: [&str; 12] = [
+    "issue cycles of one warp",
+    "tile",
+    "prologue",
+    "step:\nproducer",
+    "\nMEMBARs",
+    "\nconsumer",
+    "\ntensor",
+    "\nload",
+    "tile\nstart",
+    "finish:\nplain",
+    "bias,\nReLU",
+    "bias,\nGELU",
+];
+
 pub(super) fn write(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
     let kernels = &findings.kernels;
     writeln!(out, "{}\n", table(&HEADINGS, kernels.iter().map(row)))?;
+    let cycles = Vec::from_iter(kernels.iter().filter_map(cycle_row));
+    if !cycles.is_empty() {
+        writeln!(out, "{}\n", table(&CYCLE_HEADINGS, cycles))?;
+    }
     for Kernel {
         name, assembled, ..
     } in kernels
@@ -74,7 +94,7 @@ fn row(kernel: &Kernel) -> Vec<String> {
     let (triton, occupancy) = (kernel.triton, &ours.occupancy);
     vec![
         kernel.name.to_owned(),
-        (kernel.tile.map(|[m, n, k]| format!("{m}x{n}x{k}"))).unwrap_or_default(),
+        tile(kernel),
         ours.block.threads.to_string(),
         ours.registers.to_string(),
         format!("{:.1}", ours.block.shared_bytes as f64 / 1024.0),
@@ -90,6 +110,29 @@ fn row(kernel: &Kernel) -> Vec<String> {
         ),
         format!("{ratio:.2}"),
     ]
+}
+
+fn cycle_row(kernel: &Kernel) -> Option<Vec<String>> {
+    let cycles = kernel.assembled.issue_cycles?;
+    let figures = [
+        cycles.prologue,
+        cycles.producer.map(|producer| producer.step),
+        cycles.producer.map(|producer| producer.membars),
+        Some(cycles.consumer),
+        Some(cycles.tensor),
+        Some(cycles.load),
+        cycles.tile_start,
+        cycles.finish.plain,
+        cycles.finish.bias_relu,
+        cycles.finish.bias_gelu,
+    ];
+    let mut row = vec![kernel.name.to_owned(), tile(kernel)];
+    row.extend(figures.map(|figure| figure.map_or(String::new(), |count| count.to_string())));
+    Some(row)
+}
+
+fn tile(kernel: &Kernel) -> String {
+    (kernel.tile.map(|[m, n, k]| format!("{m}x{n}x{k}"))).unwrap_or_default()
 }
 
 /// The instructions of a kernel's main loops, and of Triton's.

@@ -45,7 +45,7 @@ impl Product {
             threads: 32 * self.warps,
             shared_bytes: self.shared_bytes,
         };
-        let assembled = assemble(self.ptx, arch, block, true)?;
+        let assembled = assemble(self.ptx, arch, block, Some((self.tile, self.element_bytes)))?;
         Ok(self.assembled.get_or_init(|| assembled))
     }
 }

@@ -5,16 +5,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::sass::Instruction;
+use crate::Instruction;
 
 /// The instructions that can run between two visits to a header, which is the only way in.
 #[derive(Debug)]
-pub(super) struct Loop {
+pub(crate) struct Loop {
     header: usize,
     body: BTreeSet<usize>,
 }
 
-pub(super) struct Loops<'a> {
+pub(crate) struct Loops<'a> {
     code: &'a [Instruction],
     /// Each instruction's place in an order that only the branches which close a loop go against.
     rank: Vec<usize>,
@@ -22,7 +22,7 @@ pub(super) struct Loops<'a> {
 }
 
 impl<'a> Loops<'a> {
-    pub(super) fn of(code: &'a [Instruction]) -> Self {
+    pub(crate) fn of(code: &'a [Instruction]) -> Self {
         let order = postorder(code);
         let (mut rank, mut predecessors) = (vec![0; code.len()], vec![Vec::new(); code.len()]);
         for (place, &index) in order.iter().rev().enumerate() {
@@ -47,17 +47,17 @@ impl<'a> Loops<'a> {
     }
 
     /// The loops that pass a test, and hold no other that does.
-    pub(super) fn innermost(&self, test: impl Fn(&Loop) -> bool) -> Vec<&Loop> {
+    pub(crate) fn innermost(&self, test: impl Fn(&Loop) -> bool) -> Vec<&Loop> {
         let passing = Vec::from_iter(self.loops.iter().filter(|candidate| test(candidate)));
         let is_innermost = |outer: &&Loop| !passing.iter().any(|inner| outer.holds(inner));
         passing.iter().copied().filter(is_innermost).collect()
     }
 
-    pub(super) fn body(&self, of: &Loop) -> impl Iterator<Item = &'a Instruction> {
+    pub(crate) fn body(&self, of: &Loop) -> impl Iterator<Item = &'a Instruction> {
         of.body.iter().map(|&index| &self.code[index])
     }
 
-    pub(super) fn count(&self, of: &Loop, test: fn(&Instruction) -> bool) -> usize {
+    pub(crate) fn count(&self, of: &Loop, test: fn(&Instruction) -> bool) -> usize {
         self.body(of)
             .filter(|&instruction| test(instruction))
             .count()
@@ -65,7 +65,7 @@ impl<'a> Loops<'a> {
 
     /// The longest way once round a loop that does all its loads and products, and on which every
     /// wait succeeds at once. A loop inside it counts as one trip.
-    pub(super) fn longest_trip(&self, of: &Loop) -> Vec<&'a Instruction> {
+    pub(crate) fn longest_trip(&self, of: &Loop) -> Vec<&'a Instruction> {
         let retries = self.innermost(|inner| self.count(inner, Instruction::is_wait) > 0);
         let is_retry = |index| {
             let mut inside = retries.iter().filter(|retry| of.holds(retry));
@@ -102,7 +102,7 @@ impl<'a> Loops<'a> {
 
 impl Loop {
     /// Whether another loop lies inside it.
-    pub(super) fn holds(&self, other: &Self) -> bool {
+    pub(crate) fn holds(&self, other: &Self) -> bool {
         self.header != other.header && self.body.contains(&other.header)
     }
 }

@@ -4,40 +4,49 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::loops::{Loop, Loops};
-use super::sass::Instruction;
+use crate::loops::{Loop, Loops};
+use crate::{Gemm, Instruction, gemm};
 
 const WARPS_IN_A_GROUP: usize = 4;
 
 /// The loop over K. In a warp-specialised kernel it is two: the consumers' and the producer's.
 #[derive(Debug, Serialize)]
-pub(super) struct MainLoop {
+#[non_exhaustive]
+pub struct MainLoop {
     /// The instruction that multiplies, such as `HGMMA.64x256x16.F32.BF16`.
-    pub(super) product: String,
+    pub product: String,
     /// How many of them a trip has.
-    pub(super) products: usize,
-    pub(super) multiplying: Trip,
-    pub(super) producer: Option<Trip>,
+    pub products: usize,
+    /// The loop that has them.
+    pub multiplying: Trip,
+    /// The loop that loads, if that is another.
+    pub producer: Option<Trip>,
     /// All that a block's warps issue in their loops, over the products among it.
-    pub(super) instructions_per_product: f64,
-    pub(super) global_loads: BTreeSet<String>,
+    pub instructions_per_product: f64,
+    /// The opcodes by which both loops read global memory.
+    pub global_loads: BTreeSet<String>,
 }
 
 /// One trip round a loop.
 #[derive(Debug, Serialize)]
-pub(super) struct Trip {
-    pub(super) warps: usize,
-    pub(super) instructions: usize,
-    pub(super) by_name: BTreeMap<String, usize>,
+#[non_exhaustive]
+pub struct Trip {
+    /// The warps that run it in one step along K.
+    pub warps: usize,
+    /// How many each of them issues.
+    pub instructions: usize,
+    /// How many of those have each name.
+    pub by_name: BTreeMap<String, usize>,
+    /// Their texts, in order.
     #[serde(skip)]
-    pub(super) listing: Vec<String>,
+    pub listing: Vec<String>,
     /// One for each step along K, which tells how far the loop is unrolled.
     #[serde(skip)]
     waits: usize,
 }
 
 impl MainLoop {
-    pub(super) fn find(code: &[Instruction], threads: usize) -> Option<Self> {
+    pub(crate) fn find(code: &[Instruction], gemm: &Gemm) -> Option<Self> {
         let is_product = if code.iter().any(Instruction::uses_tensor_cores) {
             Instruction::uses_tensor_cores
         } else {
@@ -66,9 +75,9 @@ impl MainLoop {
                 .flat_map(|found| loops.body(found))
                 .filter(|instruction| instruction.loads_global_memory()),
         );
-        let warps = threads.div_ceil(32);
+        let warps = gemm.threads.div_ceil(32);
         let consumers = match producer {
-            Some(_) => (warps - 1) / WARPS_IN_A_GROUP * WARPS_IN_A_GROUP,
+            Some(_) => warps.saturating_sub(1) / WARPS_IN_A_GROUP * WARPS_IN_A_GROUP,
             None => warps,
         };
         // One thread starts the bulk copies, while the rest of its group waits.
@@ -80,17 +89,22 @@ impl MainLoop {
 
         let trip = loops.longest_trip(main);
         let products = Vec::from_iter(trip.iter().filter(|next| is_product(next)));
-        let multiplying = Trip::new(&trip, consumers);
+        // The consumers of a ping-pong kernel take turns, so not all have a part in a step.
+        let sharing = match gemm::accumulators(trip.iter().copied()) {
+            0 => consumers,
+            count => consumers.min(WARPS_IN_A_GROUP * gemm.warpgroups_in_a_step(count)),
+        };
+        let multiplying = Trip::new(&trip, sharing);
         let producer = producer.map(|found| Trip::new(&loops.longest_trip(found), producers));
         let issued =
             multiplying.issued_in_a_step() + producer.as_ref().map_or(0.0, Trip::issued_in_a_step);
         Some(Self {
-            product: products.first()?.opcode.clone(),
+            product: products.first()?.opcode().to_owned(),
             products: products.len(),
             instructions_per_product: issued / multiplying.in_a_step(products.len()),
             multiplying,
             producer,
-            global_loads: loads.iter().map(|load| load.opcode.clone()).collect(),
+            global_loads: loads.iter().map(|load| load.opcode().to_owned()).collect(),
         })
     }
 }
@@ -105,7 +119,10 @@ impl Trip {
             warps,
             instructions: instructions.len(),
             by_name,
-            listing: instructions.iter().map(|next| next.text.clone()).collect(),
+            listing: instructions
+                .iter()
+                .map(|next| next.text().to_owned())
+                .collect(),
             waits: instructions.iter().filter(|next| next.is_wait()).count(),
         }
     }
@@ -123,15 +140,14 @@ impl Trip {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::report::sass;
+    use crate::Code;
 
-    /// `lines` are labels and instructions, separated by semicolons.
     fn find(lines: &str, threads: usize) -> Option<MainLoop> {
-        let listed = lines.split(';').map(str::trim).map(|line| match line {
-            label if label.ends_with(':') => format!("{label}\n"),
-            instruction => format!("  /*0000*/  {instruction} ;\n"),
-        });
-        MainLoop::find(&sass::parse(&String::from_iter(listed)), threads)
+        Code::sketch(lines).main_loop(&Gemm {
+            tile: [128, 128, 16],
+            element_bytes: 2,
+            threads,
+        })
     }
 
     #[test]
@@ -169,6 +185,14 @@ mod tests {
             assert_eq!(found.producer.unwrap().instructions, 8);
             assert_eq!(found.instructions_per_product, expected);
         }
+    }
+
+    #[test]
+    fn consumers_that_take_turns_do_not_share_a_step() {
+        let lines = "@P0 BRA `(.consume); .produce:; SYNCS.PHASECHK; UTMALDG.2D; @P1 BRA `(.produce); EXIT;
+             .consume:; SYNCS.PHASECHK; HGMMA.64x128x16 R24, gdesc[UR4], R24; @P1 BRA `(.consume); EXIT";
+        let sharing = |threads| find(lines, threads).unwrap().multiplying.warps;
+        assert_eq!([sharing(384), sharing(640)], [8, 8]);
     }
 
     #[test]
