@@ -14,6 +14,9 @@ pub(crate) struct Witness {
     pub(crate) grid: [usize; 3],
     pub(crate) block: [usize; 3],
     pub(crate) shared_bytes: usize,
+    /// Triton leaves this fence out after `cp.async`, or puts it after the barrier.
+    #[serde(default)]
+    pub(crate) has_proxy_fences: bool,
     pub(crate) buffers: BTreeMap<String, Buffer>,
     pub(crate) params: Vec<Parameter>,
 }

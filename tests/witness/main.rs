@@ -1,7 +1,7 @@
-//! Matrix products compiled by Triton, as a second opinion on the emulator's reading of PTX.
+//! Matrix products compiled by Triton and nvcc, as a second opinion on the emulator's reading of PTX.
 //!
-//! Runs the `launches.jsonl` in the folder that `WITNESS_DIR` names, by default `data`, on the
-//! device that `TILEWRIGHT_DEVICE` names.
+//! Runs the `launches.jsonl` in the folder that `WITNESS_DIR` names, by default those in `data`,
+//! on the device that `TILEWRIGHT_DEVICE` names.
 
 mod launches;
 mod matrix;
@@ -9,7 +9,7 @@ mod matrix;
 use std::collections::BTreeMap;
 use std::error::Error;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use launches::{Parameter, Witness};
 use matrix::{MARGIN, Matrix};
@@ -22,8 +22,16 @@ use tilewright_layout::launch::TensorMap;
 
 #[test]
 fn every_witness_computes_its_product() {
-    let own = || Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/witness/data");
-    let folder = std::env::var_os("WITNESS_DIR").map_or_else(own, PathBuf::from);
+    let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/witness/data");
+    match std::env::var_os("WITNESS_DIR") {
+        Some(folder) => run_all(Path::new(&folder)),
+        None => [own.join("nvcc"), own]
+            .iter()
+            .for_each(|folder| run_all(folder)),
+    }
+}
+
+fn run_all(folder: &Path) {
     let list = folder.join("launches.jsonl");
     let text = fs::read_to_string(&list)
         .unwrap_or_else(|error| panic!("cannot read {}: {error}", list.display()));
@@ -33,9 +41,10 @@ fn every_witness_computes_its_product() {
         .unwrap();
     assert!(!witnesses.is_empty(), "{} lists no launch", list.display());
 
-    let (device, mut failures) = (device(), Vec::new());
+    let mut failures = Vec::new();
     for witness in &witnesses {
-        match run(&device, witness, &folder) {
+        let device = device(witness);
+        match run(&device, witness, folder) {
             Ok(()) => println!("{}: right on {device}", witness.ptx),
             Err(error) => failures.push(format!("{}: {error}", witness.ptx)),
         }
@@ -95,13 +104,12 @@ fn run(device: &Device, witness: &Witness, folder: &Path) -> Result<(), Box<dyn 
     Ok(c.check_product(&a, &b)?)
 }
 
-fn device() -> Device {
+fn device(witness: &Witness) -> Device {
     let device = Device::from_env().unwrap();
     if !device.is_emulator() {
         return device;
     }
     let mut gpu = EmulatedGpu::default();
-    // Triton leaves this fence out after `cp.async`, or puts it after the barrier.
-    gpu.options.checks.proxy_fences = false;
+    gpu.options.checks.proxy_fences = witness.has_proxy_fences;
     Device::emulate(gpu)
 }
