@@ -134,3 +134,56 @@ fn a_matrix_stored_transposed_is_the_moved_matrix() {
     });
     assert_eq!(kernel(32, body).run().0[..64], expected);
 }
+
+#[test]
+fn prefetches_and_cache_policies_change_nothing() {
+    let hints = "{ .reg .b32 zero; mov.u32 zero, 0;
+         createpolicy.fractional.L2::evict_first.b64 d3, 1.0;
+         createpolicy.fractional.L2::evict_last.L2::evict_unchanged.b64 d3, 0.5;
+         prefetch.tensormap [map]; prefetch.global.L2::evict_last [data];
+         cp.async.bulk.prefetch.tensor.2d.L2.global.tile.L2::cache_hint [map, {zero, zero}], d3;
+         cp.async.bulk.prefetch.L2.global [data], 128;
+         ld.global.L1::no_allocate.L2::cache_hint.L2::128B.u32 zero, [data+8000], d3;
+         st.global.L2::cache_hint.u32 [data+8004], zero, d3; }";
+    let copy = INTO_SHARED.replacen("::bytes", "::bytes.L2::cache_hint", 1);
+    let mut kernel = load(&format!("cp.async.bulk.{copy}, [data+400], 128"), 128);
+    kernel.body = hints.to_owned() + &kernel.body.replace("128, [full]", "128, [full], d3");
+    let (words, _) = kernel.run();
+    assert_eq!((words[31], words[2001]), (131, 2000));
+}
+
+#[test]
+fn sixteen_rows_of_doubles_at_each_depth() {
+    // A[m][k] = m + 16k and B[k][n] = k + 100n, where a lane's group is its m or n.
+    for depth in [4, 8, 16] {
+        let list = |name: &str, count: u32| {
+            Vec::from_iter((0..count).map(|index| format!("{name}{index}"))).join(", ")
+        };
+        let mut body = ".reg .f64 a<8>, b<4>, c<4>; shr.u32 r0, thread, 2; and.b32 r1, thread, 3;
+            mad.lo.u32 r2, r1, 16, r0; mad.lo.u32 r3, r0, 100, r1;"
+            .to_owned();
+        for step in 0..depth / 4 {
+            for (register, base, offset) in [
+                (format!("a{}", 2 * step), "r2", 64 * step),
+                (format!("a{}", 2 * step + 1), "r2", 64 * step + 8),
+                (format!("b{step}"), "r3", 4 * step),
+            ] {
+                body += &format!("add.u32 r4, {base}, {offset}; cvt.rn.f64.u32 {register}, r4;");
+            }
+        }
+        let (a, b, c) = (list("a", depth / 2), list("b", depth / 4), list("c", 4));
+        body += &format!(
+            "mov.f64 c0, 1.0; mad.wide.u32 d0, thread, 16, data;
+             mma.sync.aligned.m16n8k{depth}.row.col.f64.f64.f64.f64 {{{c}}}, {{{a}}}, {{{b}}}, {{c0, c0, c0, c0}};
+             cvt.rzi.u32.f64 r0, c0; cvt.rzi.u32.f64 r1, c1; cvt.rzi.u32.f64 r2, c2; cvt.rzi.u32.f64 r3, c3;
+             st.global.v4.u32 [d0], {{r0, r1, r2, r3}};"
+        );
+        let expected = each(128, |word| {
+            let (m, n) = (word / 16 + word / 2 % 2 * 8, word / 4 % 4 * 2 + word % 2);
+            1 + (0..depth)
+                .map(|k| (m + 16 * k) * (k + 100 * n))
+                .sum::<u32>()
+        });
+        assert_eq!(kernel(32, &body).run().0[..128], expected);
+    }
+}
