@@ -10,4 +10,5 @@ mod hazards;
 mod host;
 mod matrices;
 mod profile;
+mod verdicts;
 mod warps;
