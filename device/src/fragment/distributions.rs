@@ -1,7 +1,7 @@
 //! How the tensor cores spread their operands over threads.
 //!
 //! All are made of the same matrix: 8 rows of 16 bytes, where each lane holds 4 bytes and four
-//! lanes share a row.
+//! lanes share a row. An `f64` takes the place of those 4 bytes.
 
 use core::marker::PhantomData;
 
@@ -50,6 +50,26 @@ pub struct MmaC<M, N>(PhantomData<(M, N)>);
 #[derive(Debug)]
 pub struct WarpgroupTile<N>(PhantomData<N>);
 
+/// A warpgroup's 64 × K left operand of `wgmma`: an [`MmaA`] of 16 rows in each warp.
+#[derive(Debug)]
+pub struct WarpgroupA<T, K>(PhantomData<(T, K)>);
+
+/// The neighbouring columns of an operand that a lane holds.
+const fn per_register<T>() -> usize {
+    4_usize.div_ceil(size_of::<T>())
+}
+
+/// A warpgroup's tile, in which each warp has 16 rows as [`warp_tile`] spreads them.
+const fn warpgroup_tile(columns: usize, run: usize) -> DynLayout {
+    assert!(
+        columns.is_multiple_of(4 * run),
+        "an operand needs a multiple of 32 bytes along K"
+    );
+    let threads = flat([(4, 64 * run), (8, 1), (4, 16)]);
+    let values = flat([(run, 64), (2, 8), (columns / (4 * run), 4 * run * 64)]);
+    pair(threads, values)
+}
+
 /// A warp's tile with `run` neighbouring columns to a lane, in blocks of `height` rows.
 ///
 /// A lane's values go through its run, then down the block, then along the columns, then down the
@@ -92,13 +112,13 @@ pub(crate) use distribution;
 distribution! {
     [T: Element, M: MmaExtent, K: MmaExtent] MmaA<T, M, K>:
     (M, K), shape!(4, 8), (Const<2>, Const<2>, K::Eighth, M::Sixteenth),
-    warp_tile(M::SIZE, K::SIZE, 4 / size_of::<T>(), 16)
+    warp_tile(M::SIZE, K::SIZE, per_register::<T>(), 16)
 }
 
 distribution! {
     [T: Element, N: MmaExtent, K: MmaExtent] MmaB<T, N, K>:
     (N, K), shape!(4, 8), (Const<2>, K::Eighth, N::Eighth),
-    warp_tile(N::SIZE, K::SIZE, 4 / size_of::<T>(), 8)
+    warp_tile(N::SIZE, K::SIZE, per_register::<T>(), 8)
 }
 
 distribution! {
@@ -110,5 +130,11 @@ distribution! {
 distribution! {
     [N: MmaExtent] WarpgroupTile<N>:
     (Const<64>, N), shape!(4, 8, 4), (Const<2>, Const<2>, N::Eighth),
-    pair(flat([(4, 128), (8, 1), (4, 16)]), flat([(2, 64), (2, 8), (N::SIZE / 8, 512)]))
+    warpgroup_tile(N::SIZE, 2)
+}
+
+distribution! {
+    [T: Element, K: MmaExtent] WarpgroupA<T, K>:
+    (Const<64>, K), shape!(4, 8, 4), (Const<2>, Const<2>, K::Eighth),
+    warpgroup_tile(K::SIZE, per_register::<T>())
 }

@@ -10,7 +10,7 @@ use core::marker::PhantomData;
 
 pub use copy::{CopyTo, copy};
 pub(crate) use distributions::distribution;
-pub use distributions::{MmaA, MmaB, MmaC, MmaExtent, WarpgroupTile};
+pub use distributions::{MmaA, MmaB, MmaC, MmaExtent, WarpgroupA, WarpgroupTile};
 pub use rows::{Accumulator, BroadcastsTo, MmaRows, WarpgroupRows};
 use tilewright_layout::{
     Const, Count, DivisibleBy, Element, Interleaved, Shape, SizeOf, StaticLayout, StaticShape,

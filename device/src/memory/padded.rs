@@ -51,6 +51,7 @@ impl<T, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
 ///
 /// It is [`Panels`] wherever `ldmatrix` can read it. That instruction transposes only 16-bit
 /// elements, so other types that are not contiguous along K are padded for plain loads instead.
+/// Nor does it read `f64`, whose panels are swizzled in the 32 bytes that four lanes load.
 #[derive(Debug)]
 pub struct MmaOperandTile<T, Shape, M>(PhantomData<(T, Shape, M)>);
 
@@ -66,7 +67,7 @@ impl<T: Element, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
         padded(
             [Rows::SIZE, K::SIZE],
             0,
-            4 / size_of::<T>(),
+            4_usize.div_ceil(size_of::<T>()),
             32 / size_of::<T>(),
         )
     } else {
@@ -74,6 +75,8 @@ impl<T: Element, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
     };
     const SWIZZLE: DynSwizzle = if Self::IS_PADDED {
         DynSwizzle::IDENTITY
+    } else if size_of::<T>() == 8 {
+        swizzle(1 << (Panels::<T, (Rows, K), M>::SWIZZLE.bits() - 1), 4, 16)
     } else {
         Panels::<T, (Rows, K), M>::SWIZZLE
     };
@@ -82,12 +85,28 @@ impl<T: Element, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
 /// The layout in which accumulators pass through shared memory, to be read back by rows.
 ///
 /// Half a warp writes 32 bytes to each of four rows, and the swizzle puts those in different banks.
+/// Sums of 8 bytes are written 64 bytes to each of two rows, one apart by the tensor cores and two
+/// apart by multiply-adds. No swizzle serves both, so they are padded.
 #[doc(hidden)]
 #[derive(Debug)]
 pub struct SumTile<T, Shape>(PhantomData<(T, Shape)>);
 
 impl<T, Rows: StaticExtent, Columns: StaticExtent> StaticLayout for SumTile<T, (Rows, Columns)> {
     type Shape = (Rows, Columns);
-    const LAYOUT: DynLayout = flat([(Rows::SIZE, Columns::SIZE), (Columns::SIZE, 1)]);
-    const SWIZZLE: DynSwizzle = swizzle(4, 32 / size_of::<T>(), Columns::SIZE);
+    const LAYOUT: DynLayout = if size_of::<T>() == 8 {
+        let row = Columns::SIZE;
+        let rows = flat([
+            (2, row + 8),
+            (2, 2 * row + 8),
+            (Rows::SIZE / 4, 4 * row + 16),
+        ]);
+        pair(rows, DynLayout::leaf(row, 1))
+    } else {
+        flat([(Rows::SIZE, Columns::SIZE), (Columns::SIZE, 1)])
+    };
+    const SWIZZLE: DynSwizzle = if size_of::<T>() == 8 {
+        DynSwizzle::IDENTITY
+    } else {
+        swizzle(4, 32 / size_of::<T>(), Columns::SIZE)
+    };
 }

@@ -12,7 +12,7 @@ use tilewright_layout::{Const, Element, Product, StaticExtent, StaticLayout, sha
 use crate::fragment::distribution;
 use crate::math::Scalar;
 use crate::static_layout::{flat, pair};
-use crate::{Distribution, Fragment};
+use crate::{Distribution, Fragment, Mma};
 
 /// The `Side` × `V` left operand of an [`FmaC`].
 #[derive(Debug)]
@@ -67,13 +67,28 @@ distribution! {
 }
 
 impl<T: Scalar + Element, Side: StaticExtent, V: StaticExtent> Fragment<T, FmaC<Side, V>> {
-    /// Adds `a·bᵀ`.
+    /// Adds `a·bᵀ` by [`MultiplyAdd`].
     #[inline]
     pub fn gemm(&mut self, a: &Fragment<T, FmaA<Side, V>>, b: &Fragment<T, FmaB<Side, V>>) {
+        MultiplyAdd::<T, Side, V>::multiply(self, a, b);
+    }
+}
+
+/// The atom in which 256 threads multiply `Side` × `Side` × `V` without the tensor cores.
+#[derive(Debug)]
+pub struct MultiplyAdd<T, Side, V>(PhantomData<(T, Side, V)>);
+
+impl<T: Scalar, Side: StaticExtent, V: StaticExtent> Mma for MultiplyAdd<T, Side, V> {
+    type A = Fragment<T, FmaA<Side, V>>;
+    type B = Fragment<T, FmaB<Side, V>>;
+    type Sums = Fragment<T, FmaC<Side, V>>;
+
+    #[inline]
+    fn multiply(sums: &mut Self::Sums, a: &Self::A, b: &Self::B) {
         let (a, b, sums) = (
             a.values().as_slice(),
             b.values().as_slice(),
-            self.values_mut().as_mut_slice(),
+            sums.values_mut().as_mut_slice(),
         );
         let side = 2 * V::SIZE;
         unroll::<V>(|step| {

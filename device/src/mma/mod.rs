@@ -1,9 +1,12 @@
-//! Matrix products: `mma.sync`, `wgmma` and plain multiply-adds.
+//! Matrix products: `mma.sync`, `wgmma` and plain multiply-adds, as atoms of one trait.
 
+mod atom;
 mod fma;
 mod mma_sync;
+mod registers;
 mod wgmma;
 
-pub use fma::{FmaA, FmaB, FmaC};
-pub use mma_sync::MmaElement;
-pub use wgmma::{WarpgroupProduct, Warpgroups, WgmmaBatch, WgmmaElement, WgmmaWidth};
+pub use atom::{Mma, MmaOperand, MmaSums, MmaTile};
+pub use fma::{FmaA, FmaB, FmaC, MultiplyAdd};
+pub use mma_sync::{MmaElement, MmaSync, TensorCoreElement};
+pub use wgmma::*;

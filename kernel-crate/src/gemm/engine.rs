@@ -5,8 +5,8 @@ use core::marker::PhantomData;
 use tilewright_device::math::Scalar;
 use tilewright_device::thread::{WARP_SIZE, warp_in_columns_of};
 use tilewright_device::{
-    FmaC, FmaOperandTile, Fragment, LdsTile, Major, MmaC, MmaElement, MmaExtent, MmaOperandTile,
-    Ratio,
+    FmaC, FmaOperandTile, Fragment, LdsTile, Major, MmaC, MmaExtent, MmaOperandTile, Ratio,
+    TensorCoreElement, copy,
 };
 use tilewright_layout::{Count, Element, StaticExtent, StaticLayout, StaticShape, unroll};
 
@@ -43,10 +43,12 @@ pub trait Engine<T: Tiling> {
 #[derive(Debug)]
 pub struct TensorCores<E, WarpTile>(PhantomData<(E, WarpTile)>);
 
-impl<T: Tiling, E: MmaElement, M: MmaExtent, N: MmaExtent> Engine<T> for TensorCores<E, (M, N)> {
+impl<T: Tiling, E: TensorCoreElement, M: MmaExtent, N: MmaExtent> Engine<T>
+    for TensorCores<E, (M, N)>
+{
     type Element = E;
-    type Sum = E::Accumulator;
-    type Sums = Fragment<E::Accumulator, MmaC<M, N>>;
+    type Sum = E::Sum;
+    type Sums = Fragment<E::Sum, MmaC<M, N>>;
     type Staged<Rows: StaticExtent, Along: Major> = MmaOperandTile<E, (Rows, T::K), Along>;
     const THREADS: usize = WARP_SIZE * Ratio::<T::M, M>::COUNT * Ratio::<T::N, N>::COUNT;
 
@@ -63,9 +65,10 @@ impl<T: Tiling, E: MmaElement, M: MmaExtent, N: MmaExtent> Engine<T> for TensorC
     ) {
         let (row, column) = warp_in_columns_of(Ratio::<T::M, M>::COUNT);
         unroll::<Ratio<T::K, E::Depth>>(|step| {
-            let a = Fragment::load_shared(&a.view().tile::<(M, E::Depth)>((row, step)));
-            let b = Fragment::load_shared(&b.view().tile::<(N, E::Depth)>((column, step)));
-            sums.gemm::<E, E::Depth>(&a, &b);
+            let (mut left, mut right) = (Fragment::zeros(), Fragment::zeros());
+            copy(&a.view().tile::<(M, E::Depth)>((row, step)), &mut left);
+            copy(&b.view().tile::<(N, E::Depth)>((column, step)), &mut right);
+            sums.gemm::<E, E::Depth>(&left, &right);
         });
     }
 

@@ -2,7 +2,7 @@
 
 use tilewright_layout::{Const, Element, bf16, f16};
 
-use crate::{MmaExtent, collective_ptx};
+use crate::MmaExtent;
 
 mod sealed {
     pub trait Sealed {}
@@ -16,6 +16,8 @@ mod sealed {
 pub trait WgmmaElement: Element + sealed::Sealed {
     /// The type that products are summed in.
     type Accumulator: Element;
+    /// The K of one instruction, which is 32 bytes.
+    type Step: MmaExtent;
     #[doc(hidden)]
     const KIND: Kind;
 }
@@ -30,32 +32,32 @@ pub enum Kind {
 }
 
 macro_rules! elements {
-    ($($element:ty, $accumulator:ty, $kind:ident;)*) => {$(
+    ($($element:ty, $accumulator:ty, $step:literal, $kind:ident;)*) => {$(
         impl sealed::Sealed for $element {}
 
         impl WgmmaElement for $element {
             type Accumulator = $accumulator;
+            type Step = Const<$step>;
             const KIND: Kind = Kind::$kind;
         }
     )*};
 }
 
 elements! {
-    f16, f32, F16;
-    bf16, f32, Bf16;
-    f32, f32, Tf32;
-    i8, i32, I8;
+    f16, f32, 16, F16;
+    bf16, f32, 16, Bf16;
+    f32, f32, 8, Tf32;
+    i8, i32, 32, I8;
 }
 
 /// The operands of one instruction, besides its accumulators.
 #[doc(hidden)]
 pub trait Operands {
     type Element: WgmmaElement;
+    const A_IS_IN_REGISTERS: bool;
     const A_IS_TRANSPOSED: bool;
     const B_IS_TRANSPOSED: bool;
 }
-
-type Sum<O> = <<O as Operands>::Element as WgmmaElement>::Accumulator;
 
 /// A number of columns that one `wgmma` can compute.
 #[diagnostic::on_unimplemented(
@@ -63,63 +65,88 @@ type Sum<O> = <<O as Operands>::Element as WgmmaElement>::Accumulator;
     note = "it must be 8, or a multiple of 16 up to 256"
 )]
 pub trait WgmmaWidth: MmaExtent + sealed::Sealed {
-    /// Starts `sums = a·bᵀ`, or `sums += a·bᵀ` if `adds`.
+    /// Starts `sums = a·bᵀ`, or `sums += a·bᵀ` if `adds`. A is a descriptor or registers, as `O` says.
     ///
     /// # Safety
-    /// The descriptors must name tiles of the right size, and nothing else may touch the tiles or
-    /// the sums until the instruction has been waited for.
+    /// The descriptors must name tiles of the right size, and nothing else may touch the operands
+    /// or the sums until the instruction has been waited for.
     #[doc(hidden)]
-    unsafe fn multiply<O: Operands>(sums: &mut [Sum<O>], a: u64, b: u64, adds: bool);
+    unsafe fn multiply<O: Operands>(sums: &mut [u32], a: (u64, [u32; 4]), b: u64, adds: bool) {
+        let _ = (sums, a, b, adds);
+        unreachable!("wgmma needs a kernel with `arch = \"sm_90a\"`")
+    }
 }
 
+/// One instruction, given its A as text and as operands, and the immediates that end it.
+#[cfg(tilewright_arch = "sm_90a")]
 macro_rules! instruction {
-    ($sum:ty, $width:literal, $types:literal, $flags:literal, $sums:ident, $a:ident, $b:ident, $adds:ident,
-     [$first:literal $($rest:literal)*] $($operands:tt)*) => {{
-        let sums: &mut [$sum; $width / 2] = bytemuck::from_bytes_mut(bytemuck::cast_slice_mut($sums));
-        collective_ptx!(
+    (
+        $width:literal, $types:literal, [$first:literal $($rest:literal)*], $sums:ident, $b:ident, $adds:ident,
+        $a:literal, [$($a_operands:tt)*], $scales:literal $(, $name:ident = $flag:expr)*
+    ) => {
+        crate::collective_ptx!(
             "{{ .reg .pred adds; setp.ne.u32 adds, {adds}, 0;",
             concat!(
                 "wgmma.mma_async.sync.aligned.m64n", $width, $types,
-                " {{{", $first, "}", $(", {", $rest, "}",)* "}}, {a}, {b}, adds", $flags, "; }}"
+                " {{{", $first, "}", $(", {", $rest, "}",)* "}}, ", $a, ", {b}, adds", $scales,
+                $(", {", stringify!($name), "}",)* "; }}"
             ),
-            inout(reg32) sums[$first],
-            $(inout(reg32) sums[$rest],)*
-            a = in(reg64) $a,
+            inout(reg32) $sums[$first],
+            $(inout(reg32) $sums[$rest],)*
+            $($a_operands)*,
             b = in(reg64) $b,
             adds = in(reg32) u32::from($adds),
-            $($operands)*
+            $($name = const $flag as u32,)*
         )
-    }};
+    };
+}
+
+/// The instructions of one type, with A in either place. Only 16-bit types can be transposed.
+#[cfg(tilewright_arch = "sm_90a")]
+macro_rules! kind {
+    ($width:literal, $types:literal, $list:tt, $sums:ident, $a:ident, $b:ident, $adds:ident, $scales:literal $(, $o:ident)?) => {
+        if const { O::A_IS_IN_REGISTERS } {
+            instruction!(
+                $width, $types, $list, $sums, $b, $adds, "{{{a0}, {a1}, {a2}, {a3}}}",
+                [a0 = in(reg32) $a.1[0], a1 = in(reg32) $a.1[1], a2 = in(reg32) $a.1[2], a3 = in(reg32) $a.1[3]],
+                $scales $(, tb = $o::B_IS_TRANSPOSED)?
+            )
+        } else {
+            instruction!(
+                $width, $types, $list, $sums, $b, $adds, "{a}", [a = in(reg64) $a.0],
+                $scales $(, ta = $o::A_IS_TRANSPOSED, tb = $o::B_IS_TRANSPOSED)?
+            )
+        }
+    };
 }
 
 /// Each width lists the accumulators that it has beyond the one before.
 macro_rules! widths {
     ([$($known:literal)*]) => {};
     ([$($known:literal)*] $width:literal: [$($more:literal)*] $($wider:tt)*) => {
+        widths!(@one $width, [$($known)* $($more)*]);
+        widths!([$($known)* $($more)*] $($wider)*);
+    };
+    (@one $width:literal, $list:tt) => {
         impl sealed::Sealed for Const<$width> {}
 
         impl WgmmaWidth for Const<$width> {
+            // These take as long to compile as the rest of the crate, so other targets skip them.
+            #[cfg(tilewright_arch = "sm_90a")]
             #[inline]
-            unsafe fn multiply<O: Operands>(sums: &mut [Sum<O>], a: u64, b: u64, adds: bool) {
-                // SAFETY: the caller vouches for the tiles and the sums.
+            unsafe fn multiply<O: Operands>(sums: &mut [u32], a: (u64, [u32; 4]), b: u64, adds: bool) {
+                let sums: &mut [u32; $width / 2] = sums.try_into().expect("a thread holds half a row's worth");
+                // SAFETY: the caller vouches for the operands and the sums.
                 unsafe {
                     match const { O::Element::KIND } {
-                        Kind::F16 => instruction!(
-                            f32, $width, "k16.f32.f16.f16", ", 1, 1, {ta}, {tb}", sums, a, b, adds, [$($known)* $($more)*]
-                            ta = const O::A_IS_TRANSPOSED as u32, tb = const O::B_IS_TRANSPOSED as u32,
-                        ),
-                        Kind::Bf16 => instruction!(
-                            f32, $width, "k16.f32.bf16.bf16", ", 1, 1, {ta}, {tb}", sums, a, b, adds, [$($known)* $($more)*]
-                            ta = const O::A_IS_TRANSPOSED as u32, tb = const O::B_IS_TRANSPOSED as u32,
-                        ),
-                        Kind::Tf32 => instruction!(f32, $width, "k8.f32.tf32.tf32", ", 1, 1", sums, a, b, adds, [$($known)* $($more)*]),
-                        Kind::I8 => instruction!(i32, $width, "k32.s32.s8.s8", "", sums, a, b, adds, [$($known)* $($more)*]),
+                        Kind::F16 => kind!($width, "k16.f32.f16.f16", $list, sums, a, b, adds, ", 1, 1", O),
+                        Kind::Bf16 => kind!($width, "k16.f32.bf16.bf16", $list, sums, a, b, adds, ", 1, 1", O),
+                        Kind::Tf32 => kind!($width, "k8.f32.tf32.tf32", $list, sums, a, b, adds, ", 1, 1"),
+                        Kind::I8 => kind!($width, "k32.s32.s8.s8", $list, sums, a, b, adds, ""),
                     }
                 }
             }
         }
-
-        widths!([$($known)* $($more)*] $($wider)*);
     };
 }
 
