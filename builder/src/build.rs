@@ -1,19 +1,17 @@
 //! What a build script asks for, and the steps that it takes.
 
 use std::collections::BTreeSet;
-use std::panic::resume_unwind;
-use std::path::{Path, PathBuf};
-use std::thread::{self, ScopedJoinHandle};
-use std::{env, process};
+use std::path::PathBuf;
+use std::{env, iter, process};
 
 use anyhow::Result;
 
 use crate::arch::Arch;
-use crate::cargo::{Cargo, script_variable};
-use crate::inputs::Inputs;
+use crate::cargo::{self, Cargo, script_variable};
 use crate::shim::Shim;
 use crate::sources::{KernelCrate, Location};
-use crate::{output, ptx, sysroot};
+use crate::unit::Unit;
+use crate::{output, parallel, sysroot};
 
 /// The compilation of one kernel crate.
 #[derive(Clone, Debug)]
@@ -50,8 +48,7 @@ impl Build {
 
     /// Builds the kernels of this architecture, `"sm_80"` or `"sm_90a"`. It can be repeated.
     ///
-    /// If it is never called, every kernel is built. Naming them is faster, as they are then
-    /// compiled side by side.
+    /// If it is never called, every kernel is built.
     pub fn arch(mut self, name: impl Into<String>) -> Self {
         self.archs.push(name.into());
         self
@@ -88,33 +85,39 @@ impl Build {
         let sysroot = sysroot::prepare(&cargo)?;
         let shim = Shim::write(self, &kernel_crate, &cargo, &sysroot)?;
 
-        let compile = |arch| Compiled::new(&shim, kernel_crate.root(), arch);
-        let mut inputs = kernel_crate.manifests();
-        let mut kernels = Vec::new();
-        let mut done = BTreeSet::new();
-        // Every build lists all the kernels, so the first tells which others are needed.
+        // The crate lists all its kernels for any architecture, so the first tells which others are
+        // needed. The best to start with is one that the last build needed.
+        let last_needed = shim.folder.join("architecture");
         if pending.is_empty() {
-            pending.insert(Arch::Sm80);
+            let remembered = cargo::read(&last_needed).and_then(|name| name.parse());
+            pending.insert(remembered.unwrap_or(Arch::Sm80));
         }
-        while !pending.is_empty() {
-            let compiled = thread::scope(|scope| {
-                let start = |&arch| scope.spawn(move || compile(arch));
-                let threads = Vec::from_iter(pending.iter().map(start));
-                let join = |thread: ScopedJoinHandle<'_, _>| {
-                    thread.join().unwrap_or_else(|panic| resume_unwind(panic))
-                };
-                Result::<Vec<Compiled>>::from_iter(threads.into_iter().map(join))
-            })?;
-            done.append(&mut pending);
-            for part in compiled {
-                kernels.extend(part.kernels);
-                inputs.extend(part.inputs.into_files(&cargo.work_dir));
-                if self.archs.is_empty() {
-                    pending.extend(part.archs.difference(&done));
-                }
+        let mut inputs = kernel_crate.manifests();
+        let mut done = BTreeSet::new();
+        let mut units_of_next_arch = || -> Result<Option<Vec<Unit>>> {
+            let Some(arch) = pending.pop_last() else {
+                return Ok(None);
+            };
+            done.insert(arch);
+            let (rustc, sources) = shim.compile(arch)?;
+            if env::var_os("TILEWRIGHT_CLIPPY").is_some() {
+                shim.clippy(arch)?;
             }
-        }
-        output::write(&out_dir, kernels)?;
+            let folder = shim.folder.join(arch.name());
+            let mut entries = rustc.list_entries(&folder)?;
+            if self.archs.is_empty() {
+                let needed = BTreeSet::from_iter(entries.iter().map(|entry| entry.arch));
+                cargo::write_if_changed(&last_needed, needed.last().unwrap_or(&arch).name())?;
+                pending.extend(needed.difference(&done));
+            }
+            entries.retain(|entry| entry.arch == arch);
+            let author_files = sources.author_files(kernel_crate.root());
+            inputs.extend(sources.into_files(&cargo.work_dir));
+            Unit::divide(entries, self.most_units(), &folder, rustc, author_files).map(Some)
+        };
+        let batches = iter::from_fn(|| units_of_next_arch().transpose());
+        let units = parallel::for_each(batches, Unit::compile)?;
+        output::write(&out_dir, &units)?;
 
         // Printed last, because cargo shows a failed script's output above its errors.
         println!("cargo::rerun-if-env-changed=TILEWRIGHT_CLIPPY");
@@ -123,32 +126,13 @@ impl Build {
         }
         Ok(())
     }
-}
 
-/// The outcome for one architecture.
-struct Compiled {
-    kernels: Vec<ptx::Kernel>,
-    /// Those of all the crate's kernels.
-    archs: BTreeSet<Arch>,
-    inputs: Inputs,
-}
-
-impl Compiled {
-    fn new(shim: &Shim<'_>, root: &Path, arch: Arch) -> Result<Self> {
-        let (text, inputs) = shim.compile(arch)?;
-        if env::var_os("TILEWRIGHT_CLIPPY").is_some() {
-            shim.clippy(arch)?;
+    /// The most units for an architecture. The kernels of a unit share the work on the parts that
+    /// they have in common, so few units make a first build fast, and many a build after an edit.
+    fn most_units(&self) -> usize {
+        match self.location {
+            Location::Folder(_) => 32,
+            Location::Dependency(_) => 8,
         }
-        let module = ptx::Module::parse(&text, inputs.author_files(root))?;
-        let (entries, mut splitter) = (ptx::entries(&module)?, ptx::Splitter::new(&module));
-        let archs = entries.iter().map(|entry| entry.arch).collect();
-        let own = entries.into_iter().filter(|entry| entry.arch == arch);
-        Ok(Self {
-            kernels: own
-                .map(|entry| splitter.extract(entry))
-                .collect::<Result<_>>()?,
-            archs,
-            inputs,
-        })
     }
 }

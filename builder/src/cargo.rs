@@ -20,6 +20,7 @@ const INHERITED: [&str; 6] = [
     "CARGO_TERM_COLOR",
 ];
 
+#[derive(Clone)]
 pub(crate) struct Cargo {
     program: PathBuf,
     pub(crate) rustc: PathBuf,
@@ -48,7 +49,12 @@ impl Cargo {
     }
 
     pub(crate) fn command(&self) -> Command {
-        let mut command = Command::new(&self.program);
+        self.isolated(&self.program)
+    }
+
+    /// A command for cargo or rustc, without the outer build's variables.
+    pub(crate) fn isolated(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
         for (name, _) in env::vars_os() {
             let name = name.to_string_lossy();
             let inherited = INHERITED.iter().any(|prefix| name.starts_with(prefix));

@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::ptx::AuthorFiles;
-
 /// The crates whose lines are not the author's, even where they come from a path.
 const LIBRARIES: [&str; 2] = ["tilewright_device", "tilewright_layout"];
 
@@ -18,19 +16,19 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    /// Reads cargo's Makefile rule for the build, and its messages in JSON.
-    pub(crate) fn parse(rule: &str, messages: &str) -> Self {
+    /// Reads cargo's Makefile rule for the build, and its messages.
+    pub(crate) fn parse(rule: &str, messages: &[Value]) -> Self {
         let (_, files) = rule.trim_end().split_once(": ").unwrap_or_default();
         let files = files.replace("\\ ", "\0");
         let files = files.split(' ').map(|file| file.replace('\0', " ").into());
         Self {
             sources: files.collect(),
-            crates: messages.lines().filter_map(local_crate).collect(),
+            crates: messages.iter().filter_map(local_crate).collect(),
         }
     }
 
     /// The author's sources, named from `root`.
-    pub(crate) fn author_files(&self, root: &Path) -> AuthorFiles {
+    pub(crate) fn author_files(&self, root: &Path) -> Vec<String> {
         let libraries: Vec<_> = (self.crates.iter())
             .filter(|(name, _)| LIBRARIES.contains(&name.as_str()))
             .map(|(_, manifest)| manifest.with_file_name("src"))
@@ -49,8 +47,7 @@ impl Inputs {
     }
 }
 
-fn local_crate(message: &str) -> Option<(String, PathBuf)> {
-    let message: Value = serde_json::from_str(message).ok()?;
+fn local_crate(message: &Value) -> Option<(String, PathBuf)> {
     let is_local = message["package_id"].as_str()?.starts_with("path+");
     let manifest = message["manifest_path"].as_str().filter(|_| is_local)?;
     Some((message["target"]["name"].as_str()?.into(), manifest.into()))

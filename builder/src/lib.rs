@@ -17,6 +17,8 @@ mod arch;
 #[cfg(feature = "compile")]
 mod build;
 #[cfg(feature = "compile")]
+mod cache;
+#[cfg(feature = "compile")]
 mod cargo;
 mod export;
 #[cfg(feature = "compile")]
@@ -24,13 +26,19 @@ mod inputs;
 #[cfg(feature = "compile")]
 mod output;
 #[cfg(feature = "compile")]
+mod parallel;
+#[cfg(feature = "compile")]
 mod ptx;
+#[cfg(feature = "compile")]
+mod rustc;
 #[cfg(feature = "compile")]
 mod shim;
 #[cfg(feature = "compile")]
 mod sources;
 #[cfg(feature = "compile")]
 mod sysroot;
+#[cfg(feature = "compile")]
+mod unit;
 
 #[cfg(feature = "compile")]
 pub use build::Build;

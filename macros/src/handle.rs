@@ -3,26 +3,36 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use proc_macro2::{TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{Attribute, Error, Ident, Token, Type, Visibility};
 
-/// Makes the type `name` the handle of `definition`, checks it and gives it an entry.
+/// Makes the type `name` the handle of `definition`, checks it and lists it for the builder.
 pub(crate) fn expand(
     device: &TokenStream,
     name: &Ident,
     definition: &TokenStream,
 ) -> syn::Result<TokenStream> {
+    Ok(TokenStream::from_iter(items(device, name, definition)?))
+}
+
+fn items(
+    device: &TokenStream,
+    name: &Ident,
+    definition: &TokenStream,
+) -> syn::Result<[TokenStream; 3]> {
     let entry = name.unraw().to_string();
     if !entry.is_ascii() {
         let message = "a kernel's name must be ASCII, as names in PTX are";
         return Err(Error::new(name.span(), message));
     }
-    let symbol = unique_symbol(&entry, name);
+    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(&entry);
     let described = quote!(<#definition as #device::compiler::Definition>);
     let check = quote_spanned!(name.span()=> check::<#definition>(#entry));
-    Ok(quote! {
+    // With a name, its path stays the same when a kernel is added before it, and so does its code.
+    let listing = format_ident!("__listing_of_{entry}");
+    let handle = quote! {
         impl #device::compiler::Kernel for #name {
             type Arguments = #described::Parameters;
             const ENTRY: &'static str = #entry;
@@ -31,23 +41,15 @@ pub(crate) fn expand(
             const CLUSTER: u32 = #described::BOUNDS.cluster as u32;
             const SHARED_BYTES: usize = #described::SHARED.end;
         }
-
+    };
+    let checked = quote! {
         const _: () = {
             use #device::compiler::check;
             #check
         };
-
-        #device::__entry!(#symbol, #entry, #definition);
-    })
-}
-
-/// The entry's name until the builder renames it, so that it is the builder that explains a clash.
-fn unique_symbol(entry: &str, name: &Ident) -> String {
-    let span = name.span().unwrap();
-    let package = std::env::var("CARGO_PKG_NAME").ok();
-    let place = (package, span.file(), span.line(), span.column());
-    let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(place);
-    format!("{entry}_{hash:016x}")
+    };
+    let listed = quote!(#device::__list_entry!(#listing, #hash, #entry, #definition););
+    Ok([handle, checked, listed])
 }
 
 /// Expands `device_crate (attributes visibility name = kernel<..>;)*`.
@@ -63,7 +65,8 @@ pub(crate) fn instantiate(input: ParseStream<'_>) -> syn::Result<TokenStream> {
         input.parse::<Token![;]>()?;
 
         let conditions = attributes.iter().filter(|a| a.path().is_ident("cfg"));
-        let handle = expand(&device, &name, &definition.into_token_stream())?;
+        let conditions = quote!(#(#conditions)*);
+        let items = items(&device, &name, &definition.into_token_stream())?;
         output.extend(quote! {
             #(#attributes)*
             #[allow(non_camel_case_types, dead_code)]
@@ -71,8 +74,7 @@ pub(crate) fn instantiate(input: ParseStream<'_>) -> syn::Result<TokenStream> {
                 parameters: (),
             }
 
-            #(#conditions)*
-            const _: () = { #handle };
+            #(#conditions #items)*
         });
     }
     Ok(output)

@@ -1,23 +1,25 @@
-//! Entries: what `#[kernel]` says of each in a pragma, and the directives that follow from it.
+//! Entries: what `#[kernel]` says of each in a comment, and the directives that follow from it.
 
 use std::fmt::Write;
+use std::str::FromStr;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use super::module::{Item, Module};
+use super::module::Item;
 use super::statement::Statement;
 use crate::arch::Arch;
 
-const PRAGMA: &str = ".pragma \"tilewright_entry ";
+/// Begins the comment that lists a kernel.
+pub(crate) const LISTING: &str = "// tilewright_entry ";
 /// What inline PTX calls the entry's parameter.
 const PARAMETER: &str = "tilewright_parameter";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Entry {
-    /// Its name in rustc's module.
-    pub(crate) symbol: String,
     /// The path of its handle in Rust.
     pub(crate) path: String,
+    /// The hash of its name, under which the kernel crate files it.
+    key: u64,
     pub(crate) arch: Arch,
     threads: usize,
     cluster: usize,
@@ -25,54 +27,59 @@ pub(crate) struct Entry {
     blocks_per_sm: usize,
     parameter_bytes: usize,
     tensor_maps: usize,
+    words: usize,
 }
 
-/// The kernels of every architecture. Only those of the module's own have their code.
-pub(crate) fn entries(module: &Module) -> Result<Vec<Entry>> {
-    let described = module.items.iter().filter_map(|item| {
-        let pragma = item
-            .statements()
-            .find_map(|s| s.text().strip_prefix(PRAGMA))?;
-        Some(Entry::parse(&item.name, pragma).with_context(|| {
+/// The kernels that a module of PTX lists, of every architecture.
+pub(crate) fn entries(module: &str) -> Result<Vec<Entry>> {
+    let listed = module
+        .lines()
+        .filter_map(|line| line.trim_start().strip_prefix(LISTING));
+    let parse = |line| {
+        Entry::parse(line).with_context(|| {
             format!(
-                "tilewright-device and the builder differ in version: `{pragma}` describes no entry"
+                "tilewright-device and the builder differ in version: `{line}` describes no entry"
             )
-        }))
-    });
-    described.collect()
+        })
+    };
+    listed.map(parse).collect()
+}
+
+fn number<T: FromStr>(field: &str) -> Option<T> {
+    field.parse().ok()
 }
 
 impl Entry {
-    fn parse(symbol: &str, pragma: &str) -> Result<Self> {
-        let (path, numbers) = pragma
-            .trim_end_matches('"')
-            .split_once(' ')
-            .unwrap_or_default();
-        let numbers: Vec<usize> = numbers
-            .split(' ')
-            .map(str::parse)
-            .collect::<Result<_, _>>()?;
-        let [
-            arch,
-            threads,
-            cluster,
-            blocks_per_sm,
-            parameter_bytes,
-            tensor_maps,
-        ] = numbers[..]
-        else {
-            bail!("it has {} numbers", numbers.len());
+    fn parse(line: &str) -> Option<Self> {
+        let mut fields = line.split(' ');
+        // The comment stands in a module of its own, beside the handle.
+        let (module, _) = fields.next()?.rsplit_once("::")?;
+        let entry = Self {
+            path: format!("{module}::{}", fields.next()?),
+            key: number(fields.next()?)?,
+            arch: *Arch::ALL.get(number::<usize>(fields.next()?)?)?,
+            threads: number(fields.next()?)?,
+            cluster: number(fields.next()?)?,
+            blocks_per_sm: number(fields.next()?)?,
+            parameter_bytes: number(fields.next()?)?,
+            tensor_maps: number(fields.next()?)?,
+            words: number(fields.next()?)?,
         };
-        Ok(Self {
-            symbol: symbol.into(),
-            path: path.into(),
-            arch: *Arch::ALL.get(arch).context("its architecture is unknown")?,
-            threads,
-            cluster,
-            blocks_per_sm,
-            parameter_bytes,
-            tensor_maps,
-        })
+        fields.next().is_none().then_some(entry)
+    }
+
+    /// Its name in rustc's module, where its own could clash with a function's.
+    pub(super) fn symbol(&self) -> String {
+        format!("{}_{:016x}", self.name(), self.key)
+    }
+
+    /// The line of Rust that defines it.
+    pub(crate) fn definition(&self) -> String {
+        let (symbol, key, arch) = (self.symbol(), self.key, self.arch as u32);
+        let (tensor_maps, words) = (self.tensor_maps, self.words);
+        format!(
+            "tilewright_device::__define_entry!({symbol}, {key}, {arch}, {tensor_maps}, {words});"
+        )
     }
 
     pub(crate) fn name(&self) -> &str {
@@ -81,15 +88,12 @@ impl Entry {
 
     /// Gives the entry its name, the true alignment of its parameter, and its launch bounds.
     pub(super) fn complete(&self, item: &mut Item) -> Result<()> {
-        let name = self.name();
+        let (name, symbol) = (self.name(), self.symbol());
         let parameter = format!("{name}_param_0");
         let body = item.body.as_mut().context("an entry has no body")?;
-        body.retain(|statement| !statement.text().starts_with(PRAGMA));
         for statement in &mut *body {
             if let Statement::Text(text) = statement {
-                *text = text
-                    .replace(&self.symbol, name)
-                    .replace(PARAMETER, &parameter);
+                *text = text.replace(&symbol, name).replace(PARAMETER, &parameter);
             }
         }
 

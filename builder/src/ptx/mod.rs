@@ -1,4 +1,4 @@
-//! From rustc's one module to a module for each kernel, as a GPU and as the emulator get it.
+//! From a module of rustc's to a module for each kernel, as a GPU and as the emulator get it.
 //!
 //! Build scripts are not optimised, so work that kernels can share is done once.
 
@@ -10,7 +10,7 @@ mod split;
 mod statement;
 mod traps;
 
-pub(crate) use self::entry::{Entry, entries};
+pub(crate) use self::entry::{Entry, LISTING, entries};
 pub(crate) use self::lines::AuthorFiles;
 pub(crate) use self::module::Module;
-pub(crate) use self::split::{Kernel, Splitter};
+pub(crate) use self::split::{Device, Splitter};

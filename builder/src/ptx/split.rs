@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::module::{Item, Module};
 use super::statement::Statement;
@@ -15,12 +15,6 @@ const SHARED_MEMORY: &str = "tilewright_shared";
 /// The only names that the driver supplies.
 const SYSTEM_CALLS: [&str; 4] = ["__assertfail", "free", "malloc", "vprintf"];
 
-pub(crate) struct Kernel {
-    pub(crate) entry: Entry,
-    pub(crate) for_gpu: String,
-    pub(crate) for_emulator: String,
-}
-
 pub(crate) struct Splitter<'a> {
     module: &'a Module,
     panics: HashSet<&'a str>,
@@ -29,9 +23,21 @@ pub(crate) struct Splitter<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Device {
+pub(crate) enum Device {
     Gpu,
     Emulator,
+}
+
+impl Device {
+    pub(crate) const ALL: [Self; 2] = [Self::Gpu, Self::Emulator];
+
+    /// The name of the file that has an entry's module for this device.
+    pub(crate) fn file_name(self, entry: &Entry) -> String {
+        match self {
+            Self::Gpu => format!("{}.ptx", entry.name()),
+            Self::Emulator => format!("{}.emulator.ptx", entry.name()),
+        }
+    }
 }
 
 /// An item as one device gets it.
@@ -51,18 +57,15 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    pub(crate) fn extract(&mut self, entry: Entry) -> Result<Kernel> {
-        Ok(Kernel {
-            for_gpu: self.module_for(&entry, Device::Gpu)?,
-            for_emulator: self.module_for(&entry, Device::Emulator)?,
-            entry,
-        })
-    }
-
-    fn module_for(&mut self, entry: &Entry, device: Device) -> Result<String> {
+    pub(crate) fn module_for(&mut self, entry: &Entry, device: Device) -> Result<String> {
         // In order of position, since rustc declares each name before its first use.
         let mut reached = BTreeSet::new();
-        let mut pending = self.module.positions(&entry.symbol).to_vec();
+        let mut pending = self.module.positions(&entry.symbol()).to_vec();
+        ensure!(
+            !pending.is_empty(),
+            "rustc gave no code for `{}`",
+            entry.path
+        );
         while let Some(position) = pending.pop() {
             if !reached.insert(position) {
                 continue;
@@ -111,7 +114,7 @@ impl<'a> Splitter<'a> {
         }
         let references = item.symbols().flat_map(|name| self.module.positions(name));
         let references = references.copied().collect();
-        if item.name == entry.symbol {
+        if item.name == entry.symbol() {
             entry.complete(&mut item)?;
         }
         let locations = item.statements().filter_map(Statement::location);

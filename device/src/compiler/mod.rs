@@ -32,7 +32,7 @@ mod text;
 
 pub use crate::shared::{Barriers, Placement, initialize};
 pub use definition::{Bounds, Definition, check};
-pub use entry::{Parameter, enter};
+pub use entry::{Key, Listed, Parameter, enter, entry_numbers};
 pub use intrinsics::{converge, fma_f32, fma_f64, thread_index};
 pub use macros::{SameOnHost, as_host};
 pub use print::print_line;

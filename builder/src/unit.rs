@@ -1,0 +1,119 @@
+//! A unit: a crate that defines the entries of some kernels, and is compiled and cached by itself.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+use std::{env, fs};
+
+use anyhow::Result;
+
+use crate::cache::{self, unless_done};
+use crate::ptx::{AuthorFiles, Device, Entry, Module, Splitter};
+use crate::rustc::Rustc;
+use crate::{cargo, output};
+
+const SOURCE: &str = "unit.rs";
+/// The limits that a kernel crate can raise for itself hold where its kernels are instantiated.
+const SOURCE_HEAD: &str = "\
+#![no_std]
+#![recursion_limit = \"1024\"]
+#![allow(long_running_const_eval)]
+extern crate kernels;
+";
+
+pub(crate) struct Unit {
+    pub(crate) entries: Vec<Entry>,
+    /// Where each entry's modules are once it is compiled.
+    pub(crate) folder: PathBuf,
+    rustc: Arc<Rustc>,
+    author_files: Arc<[String]>,
+}
+
+impl Unit {
+    /// Divides the kernels of one architecture into at most `most` units, below `folder`.
+    ///
+    /// Those that are likely to take longest come first.
+    pub(crate) fn divide(
+        mut entries: Vec<Entry>,
+        most: usize,
+        folder: &Path,
+        rustc: Rustc,
+        author_files: Vec<String>,
+    ) -> Result<Vec<Self>> {
+        // Kernels with like names have most in common.
+        entries.sort_by(|a, b| (a.name(), &a.path).cmp(&(b.name(), &b.path)));
+        if let Some([a, b]) = entries.array_windows().find(|[a, b]| a.name() == b.name()) {
+            return Err(output::clash(a, b));
+        }
+        let (rustc, author_files) = (Arc::new(rustc), Arc::<[_]>::from(author_files));
+        let size = entries.len().div_ceil(most).max(1);
+        let mut units = Vec::from_iter(entries.chunks(size).map(|entries| {
+            let names = Vec::from_iter(entries.iter().map(Entry::name));
+            Self {
+                folder: folder.join(cargo::fingerprint(names)),
+                entries: entries.into(),
+                rustc: rustc.clone(),
+                author_files: author_files.clone(),
+            }
+        }));
+
+        for old in fs::read_dir(folder)? {
+            let old = old?.path();
+            if old.is_dir() && units.iter().all(|unit| unit.folder != old) {
+                fs::remove_dir_all(old)?;
+            }
+        }
+        // The kernel that changed last is likely to be the one that is being edited.
+        let now = SystemTime::now();
+        units.sort_by_cached_key(|unit| Reverse(cache::modified(&unit.module()).unwrap_or(now)));
+        Ok(units)
+    }
+
+    /// Brings each entry's modules up to date, skipping the steps whose inputs are unchanged.
+    pub(crate) fn compile(&self) -> Result<()> {
+        let Self { folder, rustc, .. } = self;
+        fs::create_dir_all(folder)?;
+
+        let definitions = self.entries.iter().map(|entry| entry.definition() + "\n");
+        let source = SOURCE_HEAD.to_owned() + &String::from_iter(definitions);
+        cargo::write_if_changed(&folder.join(SOURCE), &source)?;
+        let inputs = source + &rustc.libraries_version;
+        unless_done(&folder.join("optimised.inputs"), inputs.as_bytes(), || {
+            rustc.optimise(&folder.join(SOURCE))
+        })?;
+
+        let mut inputs = fs::read(folder.join("unit.bc"))?;
+        inputs.extend(rustc.code_version.as_bytes());
+        unless_done(&folder.join("linked.inputs"), &inputs, || {
+            rustc.link(&folder.join("libunit.rlib"), folder).map(drop)
+        })?;
+
+        // The build script holds the builder, which does this step itself.
+        let times = (
+            cache::modified(&env::current_exe()?)?,
+            cache::modified(&self.module())?,
+        );
+        let inputs = cargo::fingerprint((times, &self.entries, &self.author_files));
+        unless_done(&folder.join("split.inputs"), inputs.as_bytes(), || {
+            self.split()
+        })
+    }
+
+    fn module(&self) -> PathBuf {
+        self.folder.join("linked.s")
+    }
+
+    fn split(&self) -> Result<()> {
+        let files = AuthorFiles::from_iter(self.author_files.iter().cloned());
+        let module = Module::parse(&cargo::read(&self.module())?, files)?;
+        let mut splitter = Splitter::new(&module);
+        for entry in &self.entries {
+            for device in Device::ALL {
+                let file = self.folder.join(device.file_name(entry));
+                cargo::write_if_changed(&file, &splitter.module_for(entry, device)?)?;
+            }
+        }
+        Ok(())
+    }
+}
