@@ -19,7 +19,7 @@ const TOKENS: usize = 215;
 const HEADS: usize = 2;
 
 /// Values reach 2, and both the weights and the result are rounded to bf16.
-const TOLERANCE: f64 = 1.0 / 128.0;
+pub(crate) const TOLERANCE: f64 = 1.0 / 128.0;
 
 type Arguments<S> = (Input<S>, Input<S>, Input<S>, Output<S>, Matrix<u32>, f32);
 
@@ -45,7 +45,7 @@ where
     // SAFETY: the sequences do not overlap, so each output has one writer.
     unsafe { stream.launch::<K>(KERNELS, grid, (q, k, v, output.lend_mut()?, spans, scale)) }?;
 
-    let expected = reference(&inputs, scale.into())?;
+    let expected = reference(&inputs, &SEQUENCES, scale.into())?;
     let error = check(&output, TOLERANCE, |index: [usize; 3]| expected[index])?;
     println!("  heads of {SIZE}: within {error:.1e}");
     if let Some(profile) = profile(stream) {
@@ -55,10 +55,14 @@ where
 }
 
 /// Attention as it is defined, with the whole matrix of scores.
-fn reference([q, k, v]: &[HostTensor<f64>; 3], scale: f64) -> Result<HostTensor<f64>> {
+pub(crate) fn reference(
+    [q, k, v]: &[HostTensor<f64>; 3],
+    sequences: &[Range<usize>],
+    scale: f64,
+) -> Result<HostTensor<f64>> {
     let mut output = HostTensor::zeros(q.shape())?;
-    for tokens in SEQUENCES.into_iter().filter(|tokens| !tokens.is_empty()) {
-        for head in 0..HEADS {
+    for tokens in sequences.iter().filter(|tokens| !tokens.is_empty()) {
+        for head in 0..q.shape()[1] {
             let part = |all: &HostTensor<f64>| {
                 all.view()
                     .select(1, head)?

@@ -6,6 +6,7 @@ mod address_spaces;
 mod attention;
 mod epilogue;
 mod gemm;
+mod hopper_attention;
 mod im2col;
 mod layouts;
 mod softmax;
@@ -25,7 +26,7 @@ static KERNELS: &[Ptx] = tilewright_layout::include_ptx!();
 
 type Example = fn(&Stream) -> Result<()>;
 
-const EXAMPLES: [(&str, Example); 8] = [
+const EXAMPLES: [(&str, Example); 9] = [
     ("layouts", layouts::run),
     ("transpose", transpose::run),
     ("softmax", softmax::run),
@@ -34,6 +35,7 @@ const EXAMPLES: [(&str, Example); 8] = [
     ("gemm", gemm::run),
     ("epilogue", epilogue::run),
     ("attention", attention::run),
+    ("hopper_attention", hopper_attention::run),
 ];
 
 fn main() -> Result<()> {

@@ -6,6 +6,7 @@ pub mod address_spaces;
 pub mod attention;
 pub mod epilogue;
 pub mod gemm;
+pub mod hopper_attention;
 pub mod im2col;
 pub mod softmax;
 pub mod transpose;
