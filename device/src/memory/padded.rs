@@ -86,7 +86,8 @@ impl<T: Element, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
 ///
 /// Half a warp writes 32 bytes to each of four rows, and the swizzle puts those in different banks.
 /// Sums of 8 bytes are written 64 bytes to each of two rows, one apart by the tensor cores and two
-/// apart by multiply-adds. No swizzle serves both, so they are padded.
+/// apart by multiply-adds. No swizzle serves both, so they are padded, and the swizzle is for
+/// reading back 64 bytes a lane.
 #[doc(hidden)]
 #[derive(Debug)]
 pub struct SumTile<T, Shape>(PhantomData<(T, Shape)>);
@@ -105,7 +106,7 @@ impl<T, Rows: StaticExtent, Columns: StaticExtent> StaticLayout for SumTile<T, (
         flat([(Rows::SIZE, Columns::SIZE), (Columns::SIZE, 1)])
     };
     const SWIZZLE: DynSwizzle = if size_of::<T>() == 8 {
-        DynSwizzle::IDENTITY
+        swizzle(4, 2, 16)
     } else {
         swizzle(4, 32 / size_of::<T>(), Columns::SIZE)
     };
