@@ -51,3 +51,28 @@ pub(crate) fn run(stream: &Stream) -> Result<()> {
     println!("  heads of {}: within {error:.1e}", Size::SIZE);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn softmax_runs_while_the_values_are_summed() -> Result<()> {
+        if !tilewright_testing::has_cuda_tools() {
+            return Ok(());
+        }
+        let kernel = KERNELS.iter().find(|ptx| ptx.entry() == "hopper_attention");
+        let code = tilewright_sass::assemble(kernel.unwrap().for_gpu(), "sm_90a")?.code;
+        let mut waits = code
+            .instructions()
+            .split_inclusive(|instruction| instruction.opcode().starts_with("WARPGROUP.DEPBAR"));
+        waits.find(|run| run[run.len() - 1].text().contains("0x1"));
+        let overlapped = waits
+            .next()
+            .expect("the older product has a wait of its own");
+        let exponentials = overlapped.iter().filter(|each| each.opcode() == "MUFU.EX2");
+        // A thread has half a row's worth of scores.
+        assert!(exponentials.count() >= Tokens::SIZE / 2);
+        Ok(())
+    }
+}

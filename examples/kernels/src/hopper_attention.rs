@@ -90,21 +90,22 @@ pub fn hopper_attention(
         let mut softmax = Softmax::new(scale);
         let mut weights = softmax.add(scores).0.convert().into_operand();
         let mut sums = Fragment::zeros(); // (64, Size)
+        turn.wait();
         for _ in 0..tile {
-            let next_keys = keys.wait();
-            turn.wait();
-            let scores = InFlight::start(None, next_keys, score);
+            let scores = InFlight::start(None, keys.wait(), score);
             let both = scores.then(Some(sums), values.wait(), weigh(weights));
             turn.pass();
             let (scores, weighted) = both.finish_older();
             let (next_weights, decay) = softmax.add(scores);
+            turn.wait(); // Also keeps `ptxas` from moving the next wait above the softmax.
             sums = weighted.finish() * decay;
             weights = next_weights.convert().into_operand();
         }
-        let sums = InFlight::start(Some(sums), values.wait(), weigh(weights)).finish();
+        let weighted = InFlight::start(Some(sums), values.wait(), weigh(weights));
+        turn.pass();
 
         let output = output.tile::<(Tokens, Size)>((tile, 0));
-        let result = (sums * softmax.total.map(math::recip)).convert();
+        let result = (weighted.finish() * softmax.total.map(math::recip)).convert();
         result.store(&mut output.tile::<(Rows, Size)>(mine));
     });
     split_block::<Self>((load.registers::<Const<24>>(), attend));
