@@ -46,7 +46,7 @@ const ADDRESS_MASK: u32 = (UNIT as u32) * 0x4000 - 1;
 #[derive(Debug)]
 pub struct MatrixDescriptor<T, Extents, M> {
     bits: u64,
-    tile: PhantomData<(T, Extents, M)>,
+    tile: PhantomData<fn(T, Extents, M) -> (T, Extents, M)>,
 }
 
 impl<T, Extents, M> MatrixDescriptor<T, Extents, M> {

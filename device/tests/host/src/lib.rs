@@ -7,3 +7,7 @@ struct Concepts;
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/kernels.md")]
 struct Kernels;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/tensor-cores.md")]
+struct TensorCores;
