@@ -27,6 +27,27 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
         fragment
     }
 
+    /// The same values, in registers that only this point of the kernel writes.
+    ///
+    /// `ptxas` would drop a plain move, and then let a loop load the next operand into registers
+    /// that `wgmma` is still reading. It cannot drop an `or` with a zero that it does not know.
+    #[inline]
+    fn in_own_registers(&self) -> Self {
+        let mut copy = *self;
+        let zero: u32;
+        // SAFETY: it touches only its operand. A grid has fewer than 2³¹ blocks along x.
+        unsafe {
+            ptx!("mov.u32 {0}, %nctaid.x; shr.u32 {0}, {0}, 31;", out(reg32) zero, options(pure, nomem))
+        };
+        unroll::<Words<T, L>>(|index| {
+            let [mut word] = self.words(index);
+            // SAFETY: it touches only its operands.
+            unsafe { ptx!("or.b32 {}, {}, {};", out(reg32) word, in(reg32) word, in(reg32) zero) };
+            copy.set_words(index, [word]);
+        });
+        copy
+    }
+
     /// An accumulator as a left operand spread as `A`, which has the same values in the same order.
     #[inline]
     pub(super) fn respread_halves<A: Distribution<Values = L::Values>>(self) -> Fragment<T, A> {
@@ -81,16 +102,11 @@ where
 
     #[inline]
     fn parts(&self, is_lent: bool) -> impl Fn(usize, usize) -> Fragment<T, P> {
-        let mut whole = *self;
-        if is_lent {
-            // Registers of their own, written here and nowhere else, which is before the fence.
-            unroll::<Words<T, L>>(|index| {
-                let [mut word] = self.words(index);
-                // SAFETY: it touches only its operands.
-                unsafe { ptx!("mov.b32 {}, {};", out(reg32) word, in(reg32) word) };
-                whole.set_words(index, [word]);
-            });
-        }
+        let whole = if is_lent {
+            self.in_own_registers()
+        } else {
+            *self
+        };
         move |row, column| Parts::<T, L, P>::get(&whole, row, column)
     }
 }

@@ -103,7 +103,7 @@ fn a_loop_waits_before_it_overwrites_the_registers_of_an_operand() {
         .iter()
         .position(|&line| line == "wgmma.wait_group.sync.aligned 0;");
     let operand = lines[product].split("}, {").nth(1).unwrap();
-    let write = format!("mov.b32 {},", operand.split(',').next().unwrap());
+    let write = format!("or.b32 {},", operand.split(',').next().unwrap());
     assert!(
         before[wait.unwrap()..]
             .iter()
