@@ -16,6 +16,9 @@ const STEP_BYTES: usize = 32;
 /// The start address has 14 bits. In a cluster, higher bits of an address name the block.
 const ADDRESS_MASK: u32 = (UNIT as u32) * 0x4000 - 1;
 
+/// Subtyping must not change what an instruction takes the tile to be.
+type Invariant<T> = PhantomData<fn(T) -> T>;
+
 /// An [atom's](crate::Mma) operand in shared memory, of shape (M or N, K) and contiguous as `M` says.
 ///
 /// [`Mma::gemm`](crate::Mma::gemm) makes them from a tile laid out as [`Panels`](crate::Panels), a
@@ -46,7 +49,7 @@ const ADDRESS_MASK: u32 = (UNIT as u32) * 0x4000 - 1;
 #[derive(Debug)]
 pub struct MatrixDescriptor<T, Extents, M> {
     bits: u64,
-    tile: PhantomData<fn(T, Extents, M) -> (T, Extents, M)>,
+    tile: Invariant<(T, Extents, M)>,
 }
 
 impl<T, Extents, M> MatrixDescriptor<T, Extents, M> {
