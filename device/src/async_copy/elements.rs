@@ -51,34 +51,26 @@ impl<Threads: Count, D: Descriptor<Shape: StaticShape>> Strategy<Threads, D> {
 
 /// The thread-value layout that deals a matrix's elements out one by one, mode `FIRST` fastest.
 ///
-/// It counts the turns that this takes. Where no [`Strategy`] applies it is unused, and trivial.
+/// It counts the turns that this takes.
 struct InTurns<Threads, D, const FIRST: usize>(PhantomData<(Threads, D)>);
 
 impl<Threads: Count, D: Descriptor<Shape: StaticShape>, const FIRST: usize>
     InTurns<Threads, D, FIRST>
 {
-    const IS_USED: bool = Strategy::<Threads, D>::FOLLOWS_STRIDES
-        || (FIRST == 0 && Strategy::<Threads, D>::KEEPS_TO_ROWS);
     const LINE: usize = D::Shape::LEAVES.factor(FIRST);
 }
 
 impl<Threads: Count, D: Descriptor<Shape: StaticShape>, const FIRST: usize> Count
     for InTurns<Threads, D, FIRST>
 {
-    const COUNT: usize = if Self::IS_USED {
-        D::Shape::SIZE / Threads::COUNT
-    } else {
-        1
-    };
+    const COUNT: usize = D::Shape::SIZE / Threads::COUNT;
 }
 
 impl<Threads: Count, D: Descriptor<Shape: StaticShape>, const FIRST: usize> StaticLayout
     for InTurns<Threads, D, FIRST>
 {
     type Shape = (Counted<Threads>, Counted<Self>);
-    const LAYOUT: DynLayout = if !Self::IS_USED {
-        flat([(Threads::COUNT, 0), (1, 0)])
-    } else if FIRST == 0 {
+    const LAYOUT: DynLayout = if FIRST == 0 {
         flat([(Threads::COUNT, 1), (Self::COUNT, Threads::COUNT)])
     } else {
         let (rows, spacing) = (D::Shape::LEAVES.factor(0), Threads::COUNT / Self::LINE);
@@ -128,12 +120,11 @@ pub(super) fn along_shorter_stride<Threads: Count, S: Storage, D, U, E>(
         .to_root(source.shape().split(Position::ZERO));
     let axis = |mode: usize| {
         let along = const { &D::AXES }.root_leaf(mode).unwrap_or(0);
-        let step = RootShape::<D>::point(0, |leaf| Position::ZERO + usize::from(leaf == along));
         let start = RootShape::<D>::position(origin, along).get() as u32;
         let rest = (root.shape().leaf(along) as u32).wrapping_sub(start);
         Axis {
             length: if is_valid { rest } else { 0 },
-            stride: root.locate(step).get(),
+            stride: root.leaf_step(along),
         }
     };
     let (down, across) = (axis(0), axis(1));

@@ -100,38 +100,45 @@ where
     U: LdsStorage + Store<Element = S::Element>,
     E: Descriptor<Shape = D::Shape>,
 {
-    let thread = writer_among(Threads::COUNT);
-    if const { elements::Strategy::<Threads, D>::FOLLOWS_STRIDES } {
-        return elements::along_shorter_stride::<Threads, _, _, _, _>(
-            thread, source, address, target,
-        );
-    }
-    if const { elements::Strategy::<Threads, D>::KEEPS_TO_ROWS } {
-        return elements::down::<Threads, _, _, _, _>(thread, source, address, target);
-    }
-    type Plan<Threads, S, D, U, E> = CopyPlan<Counted<Threads>, S, D, U, E>;
+    type Start<S, D, U, E> = fn(usize, &Tensor<S, D>, u64, &mut Tensor<U, E>);
+    // rustc instantiates every function that a branch names, but only the one that a constant picks.
+    let start: Start<S, D, U, E> = const {
+        let (width, bytes) = (Plan::<Threads, S, D, U, E>::WIDTH, size_of::<S::Element>());
+        if elements::Strategy::<Threads, D>::FOLLOWS_STRIDES {
+            elements::along_shorter_stride::<Threads, S, D, U, E>
+        } else if elements::Strategy::<Threads, D>::KEEPS_TO_ROWS {
+            elements::down::<Threads, S, D, U, E>
+        } else if is_asynchronous(width * bytes, bytes, S::ALIGN) {
+            in_vectors::<Threads, S, D, U, E>
+        } else {
+            |thread, source, _, target| source.copy_with::<Counted<Threads>>(thread, target)
+        }
+    };
+    start(writer_among(Threads::COUNT), source, address, target);
+}
+
+type Plan<Threads, S, D, U, E> = CopyPlan<Counted<Threads>, S, D, U, E>;
+
+/// Starts a copy whose vectors [are asynchronous](is_asynchronous).
+#[inline]
+fn in_vectors<Threads: Count, S, D, U, E>(
+    thread: usize,
+    source: &Tensor<S, D>,
+    address: u64,
+    target: &mut Tensor<U, E>,
+) where
+    S: Load,
+    D: Descriptor<Shape: StaticShape>,
+    U: LdsStorage + Store<Element = S::Element>,
+    E: Descriptor<Shape = D::Shape>,
+{
     let bytes = const { Plan::<Threads, S, D, U, E>::WIDTH * size_of::<S::Element>() };
-    if const {
-        !is_asynchronous(
-            Plan::<Threads, S, D, U, E>::WIDTH * size_of::<S::Element>(),
-            size_of::<S::Element>(),
-            S::ALIGN,
-        )
-    } {
-        return source.copy_with::<Counted<Threads>>(thread, target);
-    }
     Plan::<Threads, S, D, U, E>::for_each(thread, source, target, |from, to| {
         if to.is_valid {
             let global = from.offset.address::<S::Element>(address);
+            let shared = target.storage().address_of(to.offset);
             // SAFETY: the plan's valid vectors lie inside their storage, aligned to their size.
-            unsafe {
-                copy_async(
-                    target.storage().address_of(to.offset),
-                    global,
-                    bytes,
-                    from.is_valid,
-                )
-            }
+            unsafe { copy_async(shared, global, bytes, from.is_valid) }
         }
     });
 }

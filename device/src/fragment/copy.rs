@@ -1,5 +1,7 @@
 //! Copies between fragments and memory, in the instructions that the two types allow.
 
+use core::marker::PhantomData;
+
 use tilewright_layout::storage::{Load, Storage, Store};
 use tilewright_layout::{Descriptor, Element, Position, Root, Shape, StaticShape, Tensor};
 
@@ -66,11 +68,7 @@ where
 {
     #[inline]
     fn copy_to(&self, target: &mut Fragment<T, L>) {
-        *target = if const { Rows::<T, L, S, D>::CAN_LOAD } {
-            Fragment::load_matrices(self)
-        } else {
-            Fragment::load_vectors(self)
-        };
+        *target = Ways::<T, L, S, D>::LOAD_TOGETHER(self, Fragment::<T, L>::thread());
     }
 }
 
@@ -84,11 +82,7 @@ where
 {
     #[inline]
     fn copy_to(&self, target: &mut Tensor<S, D>) {
-        if const { Rows::<T, L, S, D>::CAN_STORE } {
-            self.store_matrices(target);
-        } else {
-            self.store_vectors(target);
-        }
+        Ways::<T, L, S, D>::STORE_TOGETHER(self, target, writer_among(L::Threads::SIZE));
     }
 }
 
@@ -103,7 +97,7 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
     #[inline]
     #[track_caller]
     pub fn load(source: &Tensor<impl Load<Element = T>, impl Descriptor<Shape = L::Tile>>) -> Self {
-        Self::load_from_any_threads(source)
+        Ways::LOAD_ANYHOW(source, Self::thread())
     }
 
     /// Writes this thread's share of a tile. It is to [`copy`] as [`load`](Self::load) is.
@@ -116,7 +110,7 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
         &self,
         target: &mut Tensor<impl Store<Element = T>, impl Descriptor<Shape = L::Tile>>,
     ) {
-        self.store_from_any_threads(target);
+        Ways::STORE_ANYHOW(self, target, writer_among(L::Threads::SIZE));
     }
 
     /// Reads a tile in shared memory. All the threads of a warp must call it together.
@@ -144,54 +138,74 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
     {
         copy(self, target);
     }
+}
+
+/// The functions that move a thread's share of a `Fragment<T, L>` from or to a `Tensor<S, D>`.
+///
+/// rustc instantiates every function that a branch names, but only the one that a constant picks.
+struct Ways<T, L, S, D>(PhantomData<(T, L, S, D)>);
+
+type Loading<T, L, S, D> = fn(&Tensor<S, D>, usize) -> Fragment<T, L>;
+type Storing<T, L, S, D> = fn(&Fragment<T, L>, &mut Tensor<S, D>, usize);
+
+impl<T: Element, L: Distribution, S: Load<Element = T>, D: Descriptor<Shape = L::Tile>>
+    Ways<T, L, S, D>
+{
+    const LOAD_TOGETHER: Loading<T, L, S, D> = match Rows::<T, L, S, D>::CAN_LOAD {
+        true => Fragment::load_matrices,
+        false => Self::load_vectors,
+    };
+    const LOAD_ANYHOW: Loading<T, L, S, D> = match Rows::<T, L, S, D>::CAN_LOAD && D::AXES.is_box()
+    {
+        true => Self::load_either,
+        false => Self::load_vectors,
+    };
 
     #[inline]
-    #[track_caller]
-    fn load_from_any_threads<S, D>(source: &Tensor<S, D>) -> Self
-    where
-        S: Load<Element = T>,
-        D: Descriptor<Shape = L::Tile>,
-    {
-        if const { Rows::<T, L, S, D>::CAN_LOAD && D::AXES.is_box() } && warp_agrees_on(source) {
-            return as_own_accesses(|| Self::load_matrices(source));
-        }
-        Self::load_vectors(source)
-    }
-
-    #[inline]
-    #[track_caller]
-    fn store_from_any_threads<S, D>(&self, target: &mut Tensor<S, D>)
-    where
-        S: Store<Element = T>,
-        D: Descriptor<Shape = L::Tile>,
-    {
-        if const { Rows::<T, L, S, D>::CAN_STORE && D::AXES.is_box() } && warp_agrees_on(target) {
-            return as_own_accesses(|| self.store_matrices(target));
-        }
-        self.store_vectors(target);
-    }
-
-    #[inline]
-    #[track_caller]
-    fn load_vectors<S>(source: &Tensor<S, impl Descriptor<Shape = L::Tile>>) -> Self
-    where
-        S: Load<Element = T>,
-    {
-        let fragment = Self::new(source.view().partition::<L>(Self::thread()).to_registers());
-        if const { S::IS_SHARED_ARRAY && size_of::<T>() == 1 } {
+    fn load_vectors(source: &Tensor<S, D>, thread: usize) -> Fragment<T, L> {
+        let fragment = Fragment::new(source.view().partition::<L>(thread).to_registers());
+        if const { S::IS_SHARED_ARRAY } {
             return fragment.with_bytes_packed();
         }
         fragment
     }
 
     #[inline]
-    #[track_caller]
-    fn store_vectors(
-        &self,
-        target: &mut Tensor<impl Store<Element = T>, impl Descriptor<Shape = L::Tile>>,
-    ) {
-        let thread = writer_among(L::Threads::SIZE);
-        tilewright_layout::copy(&self.values, &mut target.view_mut().partition::<L>(thread));
+    fn load_either(source: &Tensor<S, D>, thread: usize) -> Fragment<T, L> {
+        if warp_agrees_on(source) {
+            return as_own_accesses(|| Fragment::load_matrices(source, thread));
+        }
+        Self::load_vectors(source, thread)
+    }
+}
+
+impl<T: Element, L: Distribution, S: Store<Element = T>, D: Descriptor<Shape = L::Tile>>
+    Ways<T, L, S, D>
+{
+    const STORE_TOGETHER: Storing<T, L, S, D> = match Rows::<T, L, S, D>::CAN_STORE {
+        true => Fragment::store_matrices,
+        false => Self::store_vectors,
+    };
+    const STORE_ANYHOW: Storing<T, L, S, D> =
+        match Rows::<T, L, S, D>::CAN_STORE && D::AXES.is_box() {
+            true => Self::store_either,
+            false => Self::store_vectors,
+        };
+
+    #[inline]
+    fn store_vectors(fragment: &Fragment<T, L>, target: &mut Tensor<S, D>, thread: usize) {
+        tilewright_layout::copy(
+            &fragment.values,
+            &mut target.view_mut().partition::<L>(thread),
+        );
+    }
+
+    #[inline]
+    fn store_either(fragment: &Fragment<T, L>, target: &mut Tensor<S, D>, thread: usize) {
+        if warp_agrees_on(target) {
+            return as_own_accesses(|| fragment.store_matrices(target, thread));
+        }
+        Self::store_vectors(fragment, target, thread);
     }
 }
 

@@ -9,7 +9,6 @@ use tilewright_layout::{
 };
 
 use super::{Distribution, Fragment};
-use crate::group::writer_among;
 use crate::static_layout::{flat, pair};
 use crate::{collective_ptx, ptx};
 
@@ -26,10 +25,8 @@ impl<T: Element, L: Distribution, S: Storage, D: Descriptor<Shape = L::Tile>> St
     for Rows<T, L, S, D>
 {
     type Shape = L::Shape;
-    const LAYOUT: DynLayout = match Self::FOUND {
-        Some(rows) => rows,
-        None => L::LAYOUT,
-    };
+    const LAYOUT: DynLayout =
+        Self::FOUND.expect("only a tile that has such rows is partitioned by them");
 }
 
 impl<T: Element, L: Distribution, S: Storage, D: Descriptor<Shape = L::Tile>> Rows<T, L, S, D> {
@@ -66,13 +63,8 @@ impl<T: Element, L: Distribution, S: Storage, D: Descriptor<Shape = L::Tile>> Ro
 }
 
 /// It counts the instructions.
-impl<T: Element, L: Distribution, S: Storage, D: Descriptor<Shape = L::Tile>> Count
-    for Rows<T, L, S, D>
-{
-    const COUNT: usize = match Self::FOUND {
-        Some(_) => L::Values::SIZE * size_of::<T>() / ROW_BYTES,
-        None => 0,
-    };
+impl<T, L: Distribution, S, D> Count for Rows<T, L, S, D> {
+    const COUNT: usize = L::Values::SIZE * size_of::<T>() / ROW_BYTES;
 }
 
 /// Composes a distribution with the instruction's own order, if its registers are whole matrices.
@@ -127,12 +119,10 @@ const fn find_rows(
 impl<T: Element, L: Distribution> Fragment<T, L> {
     /// Reads a tile for which [`Rows::CAN_LOAD`] holds. The whole warp must call it together.
     #[inline]
-    #[track_caller]
-    pub(super) fn load_matrices<S: Storage, D>(source: &Tensor<S, D>) -> Self
+    pub(super) fn load_matrices<S: Storage, D>(source: &Tensor<S, D>, thread: usize) -> Self
     where
         D: Descriptor<Shape = L::Tile>,
     {
-        let thread = Self::thread();
         let mut fragment = Self::zeros();
         unroll::<Rows<T, L, S, D>>(|instruction| {
             let address = Rows::<T, L, S, D>::address(source, thread, instruction);
@@ -161,12 +151,10 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
 
     /// Writes a tile for which [`Rows::CAN_STORE`] holds. The whole warp must call it together.
     #[inline]
-    #[track_caller]
-    pub(super) fn store_matrices<S: Storage, D>(&self, target: &mut Tensor<S, D>)
+    pub(super) fn store_matrices<S: Storage, D>(&self, target: &mut Tensor<S, D>, thread: usize)
     where
         D: Descriptor<Shape = L::Tile>,
     {
-        let thread = writer_among(L::Threads::SIZE);
         unroll::<Rows<T, L, S, D>>(|instruction| {
             let address = Rows::<T, L, S, D>::address(target, thread, instruction);
             let [a, b, c, d] = self.words(instruction);

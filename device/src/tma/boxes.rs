@@ -3,9 +3,7 @@
 use core::marker::PhantomData;
 
 use tilewright_layout::algebra::Message;
-use tilewright_layout::{
-    Const, Count, Descriptor, Position, Root, Shape, StaticLayout, Tensor, unroll,
-};
+use tilewright_layout::{Count, Descriptor, Position, Root, Shape, StaticLayout, Tensor, unroll};
 
 use super::TmaStorage;
 use super::form::{ALIGN, BoxForm, MAX_RANK, MapAxes};
@@ -58,20 +56,19 @@ impl<S: TmaStorage, D: Descriptor<Shape = <S::Staged as StaticLayout>::Shape>> B
         let (origin, _) = tile
             .descriptor()
             .to_root(tile.shape().split(Position::ZERO));
+        let along = |axis: usize| {
+            let mode = axes.order[axis];
+            let position = RootShape::<D>::position(origin, mode);
+            // The map has only the first of a mode that repeats one tile.
+            let repeats = axis >= Self::FORM.rank
+                && root.leaf_step(mode) == 0
+                && position.is_within(root.shape().leaf(mode));
+            if repeats { 0 } else { position.get() as i32 }
+        };
         let mut corner = [0, 0, tile.storage().plane() as i32, 0, 0];
-        unroll::<Const<MAX_RANK>>(|axis| {
-            if axis < axes.modes {
-                let mode = axes.order[axis];
-                let position = RootShape::<D>::position(origin, mode);
-                let step =
-                    RootShape::<D>::point(0, |leaf| Position::ZERO + usize::from(leaf == mode));
-                // The map has only the first of a mode that repeats one tile.
-                let repeats = axis >= Self::FORM.rank
-                    && root.locate(step).get() == 0
-                    && position.is_within(root.shape().leaf(mode));
-                corner[axis] = if repeats { 0 } else { position.get() as i32 };
-            }
-        });
+        for (axis, place) in corner[..axes.modes].iter_mut().enumerate() {
+            *place = along(axis);
+        }
         if const { !D::AXES.starts_at_multiple(Self::FORM.modes[0], ALIGN / size_of::<S::Element>()) }
             && corner[0] % (ALIGN / size_of::<S::Element>()) as i32 != 0
         {

@@ -108,6 +108,14 @@ pub trait Root: Descriptor<Root = Self> {
         Position::of_offset(self.distance(point, 1))
     }
 
+    /// The offset of the first step along a leaf.
+    #[doc(hidden)]
+    #[inline]
+    fn leaf_step(&self, leaf: usize) -> usize {
+        let step = Self::Shape::point(0, |other| Position::ZERO + usize::from(other == leaf));
+        self.locate(step).get()
+    }
+
     /// The number of elements that its storage must hold: CK's element-space size.
     fn cosize(&self) -> usize;
 }
