@@ -132,7 +132,7 @@ pub enum Write {
 
 /// A way in which TMA can combine elements of type `T`: [`ByAdd`], [`ByMin`] or [`ByMax`].
 #[diagnostic::on_unimplemented(
-    message = "TMA cannot reduce `{T}` `{Self}`",
+    message = "TMA cannot reduce `{T}` with `{Self}`",
     note = "it adds f16, bf16, f32, i32, u32 and u64, and compares f16, bf16, i32, u32, i64 and u64"
 )]
 pub trait Reduction<T> {

@@ -58,6 +58,25 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
+    fn boxes_know_whether_their_edges_are_the_roots(
+        matrix in matrices(),
+        (start, end) in (0..4usize, 0..8usize),
+        (down, across) in (-5..9isize, -2..7isize),
+    ) {
+        let tile = <(Const<3>, Const<4>)>::default().tile((start / 2, 1));
+        let window = (Window::new(down, Const::<3>), Window::aligned(across, Const::<4>, Const::<8>));
+        if let Ok(rows) = matrix.through((Bounds::new(start..end), ..)) {
+            verified(rows.through(window).unwrap());
+            verified(rows.through(Shift((down, across))).unwrap().through(Transpose).unwrap());
+            rows.through(tile).map(verified).ok();
+        }
+        if let Ok(tile) = matrix.through(tile) {
+            verified(tile.through(window).unwrap());
+            verified(tile.through((2, Window::new(across, Const::<3>))).unwrap());
+        }
+    }
+
+    #[test]
     fn transforms_of_one_axis(matrix in matrices(), a in 0..6usize, b in 0..6usize, start in -9..30isize) {
         let n = matrix.shape().1.get();
         let (i, j, end, from) = (a as i64, b as i64, n as i64, start as i64);

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use proptest::test_runner::{Config, RngSeed};
 use tilewright_layout::storage::Load;
-use tilewright_layout::{Descriptor, Root, Shape, Tensor};
+use tilewright_layout::{Descriptor, Position, Root, Shape, Tensor};
 
 static OFFSETS: LazyLock<Vec<i64>> = LazyLock::new(|| (0..1 << 16).collect());
 
@@ -28,13 +28,42 @@ pub(crate) fn seeded() -> Config {
     }
 }
 
+/// Checks by enumeration what a descriptor that claims to be a box says of its origin and its edges.
+#[track_caller]
+fn verify_axes<D: Descriptor>(descriptor: D) {
+    let (axes, shape, root) = (D::AXES, descriptor.shape(), descriptor.root().shape());
+    if !axes.is_box() || shape.size() == 0 {
+        return;
+    }
+    let position = |point, leaf| <D::Root as Descriptor>::Shape::position(point, leaf).get();
+    let origin = descriptor.to_root(shape.split(Position::ZERO)).0;
+    let mut is_clipped_by_root = true;
+    for index in 0..shape.size() {
+        let point = shape.split(Position::ZERO + index);
+        let (below, is_valid) = descriptor.to_root(point);
+        is_clipped_by_root &= is_valid == root.contains(below);
+        for leaf in 0..D::Shape::LEAVES.count() {
+            let Some(along) = axes.root_leaf(leaf) else {
+                assert_eq!(shape.leaf(leaf), 1);
+                continue;
+            };
+            let start = position(origin, along);
+            assert_eq!(
+                position(below, along),
+                start + D::Shape::position(point, leaf).get()
+            );
+            assert!(start >= 0 || !axes.starts_within_root());
+            assert!(start % 4 == 0 || !axes.starts_at_multiple(leaf, 4));
+        }
+    }
+    assert_eq!(offsets(descriptor).is_clipped_by_root(), is_clipped_by_root);
+}
+
 /// Checks by enumeration all that a descriptor claims, and gives its values.
 #[track_caller]
 pub(crate) fn verified<D: Descriptor>(descriptor: D) -> Vec<i64> {
     let (shape, root) = (descriptor.shape(), descriptor.root());
-    let points = || {
-        (0..shape.size()).map(|index| shape.split(tilewright_layout::Position::new(index as isize)))
-    };
+    let points = || (0..shape.size()).map(|index| shape.split(Position::new(index as isize)));
     for point in points() {
         let (below, is_valid) = descriptor.to_root(point);
         assert!(is_valid || !D::IS_TOTAL, "{point:?} is invalid");
@@ -43,6 +72,7 @@ pub(crate) fn verified<D: Descriptor>(descriptor: D) -> Vec<i64> {
             "{point:?} leaves the root"
         );
     }
+    verify_axes(descriptor);
     let values = values(&offsets(descriptor));
     let valid: Vec<_> = values.iter().filter(|&&value| value >= 0).collect();
     assert!(valid.iter().all(|&&value| (value as usize) < root.cosize()));

@@ -11,3 +11,7 @@ struct Kernels;
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/tensor-cores.md")]
 struct TensorCores;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/copies.md")]
+struct Copies;

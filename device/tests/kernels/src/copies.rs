@@ -99,6 +99,23 @@ instantiate! {
     pub by_words = by_elements<u32>;
 }
 
+/// As [`by_elements`], by the older name, which takes a tile outside the batch too.
+#[kernel(threads = 32)]
+#[allow(deprecated)]
+pub fn by_older_name(
+    source: GlobalTensor<u32, StridedBatch>,
+    (row, column, matrix): (usize, usize, usize),
+    target: MatrixMut<u32>,
+    #[shared] mut stages: Multistage<LdsTile<u32, Dense>, Const<2>>,
+) {
+    let mut target = target.tile::<Small>((0, 0));
+    stages.run::<Const<32>>(
+        0..1,
+        |_, staged, copies| copies.copy_strided(&source, (row, column), matrix, staged),
+        |_, staged| Const::<32>::copy(staged, &mut target),
+    );
+}
+
 /// Deals work to 64 threads, in a block of 32: a copy, a fragment's load, or its store.
 #[kernel(threads = 32)]
 pub fn too_few_threads(

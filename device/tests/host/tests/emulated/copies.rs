@@ -1,5 +1,7 @@
 //! Copies, against exact values. Each target is a part of a larger tensor, whose rest must not change.
 
+mod mistakes;
+
 use std::fmt::Debug;
 
 use tilewright_device_test_kernels::copies::*;
@@ -150,6 +152,19 @@ where
 fn sources_with_no_vectors_move_by_elements() -> Result<()> {
     check_elements::<by_halves, u16>()?;
     check_elements::<by_words, u32>()
+}
+
+#[test]
+fn copy_strided_gives_zeros_outside_the_batch() -> Result<()> {
+    let gpu = Emulated::new()?;
+    let source = counting::<u32>(&gpu, &[8, 16, 1])?;
+    for tile in [(0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1)] {
+        let mut target = gpu.full(&[8, 16], GUARD.into())?;
+        gpu.launch::<by_older_name>(1, (source.lend()?, tile, target.lend_mut()?))?;
+        let expected = (1..=128).map(|number| if tile == (0, 0, 0) { number } else { 0 });
+        assert_eq!(target.to_vec()?, Vec::from_iter(expected));
+    }
+    Ok(())
 }
 
 #[test]
