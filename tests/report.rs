@@ -50,6 +50,7 @@ struct IssueCycles {
     load: usize,
     tile_start: Option<usize>,
     finish: Finishes,
+    undivided_finish: Finishes,
 }
 
 #[derive(Debug, Deserialize)]
@@ -205,17 +206,17 @@ fn a_producer_that_uses_only_tma_keeps_up_with_the_tensor_cores_or_the_loads() {
 }
 
 #[test]
-#[ignore = "fused finishes still go through shared memory, at six to twelve times the plain one"]
 fn bias_with_relu_takes_at_most_twice_the_plain_finish() {
     check(Kernel::uses_wgmma, |kernel| {
-        let finish = &kernel.issue_cycles().finish;
-        let is_quick = match (finish.plain, finish.bias_relu) {
+        let cycles = kernel.issue_cycles();
+        let is_quick = |finish: &Finishes| match (finish.plain, finish.bias_relu) {
             (Some(plain), Some(fused)) => fused <= 2 * plain,
             // ReLU is known by its floating-point instructions.
             (Some(_), None) => kernel.uses.contains("IGMMA"),
             (None, _) => false,
         };
-        (!is_quick).then(|| format!("{finish:?}"))
+        (!is_quick(&cycles.finish) || !is_quick(&cycles.undivided_finish))
+            .then(|| format!("{cycles:?}"))
     });
 }
 
@@ -303,6 +304,8 @@ fn every_tensor_core_gemm_on_aligned_operands_has_a_peer_from_triton() {
             kernel.is_for_aligned_operands()
                 && kernel.name.contains("gemm")
                 && kernel.main_loop().product.contains("MMA")
+                // Triton has no other tiles.
+                && kernel.tile.unwrap().iter().all(|extent| extent.is_power_of_two())
         },
         |kernel| {
             let advice = "add its tile to src/cli/report/triton/generate.py, and run that";

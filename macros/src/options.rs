@@ -7,9 +7,15 @@ use syn::{Error, Expr, Ident, LitStr};
 
 pub(crate) struct Options {
     threads: Expr,
-    arch: Ident,
+    arch: Arch,
     cluster: Option<Expr>,
     blocks_per_sm: Option<Expr>,
+}
+
+enum Arch {
+    Variant(Ident),
+    /// Such as that of a generic parameter.
+    Constant(Expr),
 }
 
 impl Options {
@@ -39,7 +45,15 @@ impl Options {
         let missing = "state the threads in a block, as in `#[kernel(threads = 256)]`";
         Ok(Self {
             threads: threads.ok_or_else(|| Error::new(Span::call_site(), missing))?,
-            arch: Ident::new(arch.map_or(Ok("Sm80"), variant)?, Span::call_site()),
+            arch: match arch {
+                Some(constant @ Expr::Path(_)) if is_associated(&constant) => {
+                    Arch::Constant(constant)
+                }
+                name => Arch::Variant(Ident::new(
+                    name.map_or(Ok("Sm80"), variant)?,
+                    Span::call_site(),
+                )),
+            },
             cluster,
             blocks_per_sm,
         })
@@ -47,9 +61,12 @@ impl Options {
 
     /// The options as the constants of `Definition`.
     pub(crate) fn constants(&self, device: &TokenStream) -> TokenStream {
-        let Self { threads, arch, .. } = self;
+        let arch = match &self.arch {
+            Arch::Variant(name) => quote!(#device::compiler::Arch::#name),
+            Arch::Constant(constant) => quote!(#constant),
+        };
         let cluster = self.cluster.as_ref().map_or(quote!(1), widened);
-        let threads = widened(threads);
+        let threads = widened(&self.threads);
         let blocks_per_sm = match self.blocks_per_sm.as_ref().map(widened) {
             Some(blocks) => quote!(::core::option::Option::Some(#blocks)),
             None => quote!(::core::option::Option::None),
@@ -57,7 +74,7 @@ impl Options {
         quote! {
             #[allow(clippy::unnecessary_cast)]
             const BOUNDS: #device::compiler::Bounds = #device::compiler::Bounds {
-                arch: #device::compiler::Arch::#arch,
+                arch: #arch,
                 threads: #threads,
                 cluster: #cluster,
                 blocks_per_sm: #blocks_per_sm,
@@ -69,6 +86,10 @@ impl Options {
 /// Accepts any integer type.
 fn widened(value: &Expr) -> TokenStream {
     quote!((#value) as usize)
+}
+
+fn is_associated(value: &Expr) -> bool {
+    matches!(value, Expr::Path(path) if path.qself.is_some() || path.path.segments.len() > 1)
 }
 
 fn variant(arch: Expr) -> syn::Result<&'static str> {

@@ -27,7 +27,11 @@ pub struct IssueCycles {
     /// From the end of one tile to the next one's first `wgmma`, if a block does several.
     pub tile_start: Option<usize>,
     /// From the end of the main loop to the end of a tile.
+    ///
+    /// These are the paths that do the most, so they include adding up a tile that is divided along K.
     pub finish: Finishes,
+    /// The same for a tile that is not divided.
+    pub undivided_finish: Finishes,
 }
 
 /// The loop that fills the stages of a pipeline.
@@ -59,6 +63,7 @@ impl IssueCycles {
         let steps = consumer.span();
         let holds_steps = |span: &&Span| span.start() < steps.start() && steps.end() < span.end();
         let tiles = loops.iter().find(holds_steps);
+        let epilogue = Epilogue::new(code, steps.end() + 1, tiles, &loops);
         Some(Self {
             prologue: producer.and_then(|trip| prologue(code, trip)),
             producer: producer.map(|trip| Producer {
@@ -69,7 +74,8 @@ impl IssueCycles {
             tensor: in_a_step(consumer, gemm.warpgroups_in_a_step(accumulators) * tensor),
             load: gemm.load_cycles(),
             tile_start: tiles.and_then(|tiles| tile_start(code, tiles)),
-            finish: Epilogue::new(code, steps.end() + 1, tiles, &loops).finishes(accumulators),
+            finish: epilogue.finishes(accumulators),
+            undivided_finish: epilogue.undivided_finishes(accumulators),
         })
     }
 }
@@ -131,6 +137,11 @@ mod tests {
              @P1 BRA `(.produce) #2; EXIT;
              .retry:; {WAIT}; @!P0 BRA `(.retry); BRA `(.ready)"
         );
+        let finish = Finishes {
+            plain: Some(8),
+            bias_relu: None,
+            bias_gelu: None,
+        };
         let expected = IssueCycles {
             prologue: Some(3 + 1 + 10 + 1 + 2 + 5),
             // Its trip of 22 cycles is two steps.
@@ -143,11 +154,8 @@ mod tests {
             // 24,576 bytes.
             load: 393,
             tile_start: Some(5),
-            finish: Finishes {
-                plain: Some(8),
-                bias_relu: None,
-                bias_gelu: None,
-            },
+            finish,
+            undivided_finish: finish,
         };
         assert_eq!(count(&lines, [128, 256, 32], 2), Some(expected));
     }
@@ -210,6 +218,18 @@ mod tests {
         assert_eq!(found, [Some(10), Some(17), Some(28)]);
         let in_the_conversion = finishes("FADD; F2FP.RELU.BF16 #2");
         assert_eq!(in_the_conversion, [Some(3), Some(3), None]);
+    }
+
+    #[test]
+    fn an_undivided_tile_skips_the_exchange_of_parts() {
+        let lines = format!(
+            ".tile:; MOV; .step:; {WAIT}; {WIDE}; @P1 BRA `(.step);
+             @P0 BRA `(.whole); STG.E.128 #10; BAR.RED.OR; FADD #10; .whole:;
+             @P0 BRA `(.store); SHFL.IDX #2; FADD; FMNMX; .store:; F2FP; @P2 BRA `(.tile) #0; EXIT"
+        );
+        let found = count(&lines, [128, 256, 64], 2).unwrap();
+        let both = [found.finish, found.undivided_finish].map(|own| [own.plain, own.bias_relu]);
+        assert_eq!(both, [[Some(24), Some(28)], [Some(3), Some(7)]]);
     }
 
     #[test]

@@ -56,14 +56,37 @@ impl<'a> Epilogue<'a> {
     pub(crate) fn finishes(&self, accumulators: usize) -> Finishes {
         let relu_work: Kind = |next| is_addition(next) || is_maximum(next);
         let gelu_work: Kind = |next| is_addition(next) || is_exponential(next);
+        self.along(
+            [relu_work, gelu_work],
+            [is_exponential, NOTHING],
+            accumulators,
+        )
+    }
+
+    /// The same on paths that exchange no partial sums, and with the bias that takes most shuffles.
+    pub(crate) fn undivided_finishes(&self, accumulators: usize) -> Finishes {
+        let relu_work: Kind = |next| is_addition(next) || is_maximum(next) || next.name() == "SHFL";
+        let gelu_work: Kind =
+            |next| is_addition(next) || is_exponential(next) || next.name() == "SHFL";
+        let not_simple: Kind = |next| is_exponential(next) || is_vote(next);
+        self.along([relu_work, gelu_work], [not_simple, is_vote], accumulators)
+    }
+
+    /// `avoids` is for the finishes without GELU, and for that with it.
+    fn along(
+        &self,
+        [relu_work, gelu_work]: [Kind; 2],
+        avoids: [Kind; 2],
+        accumulators: usize,
+    ) -> Finishes {
         let finish = |needs: Kind, work: Kind, avoids: Kind| {
             let path = self.path(work, avoids).filter(|path| path.has(needs))?;
             Some(self.cycles(&path, accumulators))
         };
         Finishes {
-            plain: finish(is_output, is_output, is_exponential),
-            bias_relu: finish(is_maximum, relu_work, is_exponential),
-            bias_gelu: finish(is_exponential, gelu_work, NOTHING),
+            plain: finish(is_output, is_output, avoids[0]),
+            bias_relu: finish(is_maximum, relu_work, avoids[0]),
+            bias_gelu: finish(is_exponential, gelu_work, avoids[1]),
         }
     }
 
@@ -97,6 +120,11 @@ impl<'a> Epilogue<'a> {
 fn is_output(instruction: &Instruction) -> bool {
     matches!(instruction.name(), "F2FP" | "UTMASTG" | "UTMAREDG")
         || instruction.opcode().starts_with("STG.E.128")
+}
+
+/// A barrier that reduces, by which a warpgroup learns whether its part of a tile was the last.
+fn is_vote(instruction: &Instruction) -> bool {
+    instruction.name() == "BAR" && instruction.has_modifier("RED")
 }
 
 fn is_addition(instruction: &Instruction) -> bool {

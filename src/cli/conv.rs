@@ -80,7 +80,7 @@ fn convolve<T: ConvInput<Out>, Out: Scalar>(
         .padding(padding)
         .dilation(dilation)
         .groups(*groups);
-    let conv = with_options!(conv, arguments, addends);
+    let conv = with_options!(conv, arguments, addends, device);
     let mut y = DeviceTensor::zeros(device, &conv.result_shape()?)?;
     target::run(device, &conv.plan(&mut y)?, out)?;
 

@@ -39,12 +39,20 @@ pub(crate) struct Fused {
     pub(crate) activation: Activation,
 }
 
-const ACTIVATIONS: &[Activation] = &[Activation::Identity, Activation::Relu, Activation::Gelu];
+const ACTIVATIONS: &[Activation] = &[
+    Activation::Identity,
+    Activation::Relu,
+    Activation::Gelu,
+    Activation::GeluTanh,
+    Activation::Silu,
+];
 
 fn activation_name(activation: Activation) -> &'static str {
     match activation {
         Activation::Relu => "relu",
         Activation::Gelu => "gelu",
+        Activation::GeluTanh => "gelu_tanh",
+        Activation::Silu => "silu",
         _ => "none",
     }
 }
@@ -57,7 +65,7 @@ pub(crate) struct Addends<Out> {
 
 /// Gives a `Gemm` or a `Conv` the options of the command line.
 macro_rules! with_options {
-    ($operation:expr, $arguments:expr, $addends:expr) => {{
+    ($operation:expr, $arguments:expr, $addends:expr, $device:expr) => {{
         let (fused, target, addends) = (&$arguments.fused, &$arguments.target, &$addends);
         let mut operation = $operation
             .alpha($crate::types::narrow(fused.alpha.into(), "--alpha")?)
@@ -76,6 +84,10 @@ macro_rules! with_options {
         }
         if let Some(splits) = target.splits {
             operation = operation.splits(splits);
+        }
+        let load = |path| $crate::target::load_tuning(path, $device);
+        if let Some(tuning) = target.tuning.as_deref().and_then(load) {
+            operation = operation.tuning(&tuning);
         }
         operation
     }};

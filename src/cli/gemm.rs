@@ -107,7 +107,8 @@ fn multiply<T: GemmInput<Out>, Out: Scalar>(
     let gemm = with_options!(
         Gemm::new(&a, &b).tf32(input == Type::Tf32),
         arguments,
-        addends
+        addends,
+        device
     );
     let mut d = padded_matrices(device, &gemm.result_shape()?, Order::RowMajor)?;
     target::run(device, &gemm.plan(&mut d)?, out)?;

@@ -29,6 +29,7 @@ enum Command {
     Ptx(ptx::Arguments),
     Report(report::Arguments),
     Bench(bench::Arguments),
+    Tune(bench::tune::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -41,6 +42,7 @@ fn main() -> ExitCode {
         Command::Ptx(arguments) => ptx::run(&arguments, out),
         Command::Report(arguments) => report::run(&arguments, out),
         Command::Bench(arguments) => bench::run(&arguments, out),
+        Command::Tune(arguments) => bench::tune::run(&arguments, out),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,6 +1,6 @@
 //! The same computation in float64, on the host.
 
-use std::f64::consts::FRAC_1_SQRT_2;
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 use std::fmt;
 
 use anyhow::Result;
@@ -55,6 +55,11 @@ pub(crate) fn activate(activation: Activation, value: Complex64) -> Complex64 {
     match activation {
         Activation::Relu if value.re < 0.0 => Complex64::ZERO,
         Activation::Gelu => 0.5 * value * libm::erfc(-value.re * FRAC_1_SQRT_2),
+        Activation::GeluTanh => {
+            let inner = FRAC_2_PI.sqrt() * (value.re + 0.044_715 * value.re.powi(3));
+            0.5 * value * (1.0 + inner.tanh())
+        }
+        Activation::Silu => value / (1.0 + (-value.re).exp()),
         _ => value,
     }
 }

@@ -1,11 +1,12 @@
 //! Where an operation runs, and the report of it.
 
 use std::io::Write;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tilewright::host::DeviceChoice;
-use tilewright::{Algorithm, Arch, Device, Plan, Stream};
+use tilewright::{Algorithm, Arch, Device, KERNELS, Plan, Stream, Tuning};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Device and kernel")]
@@ -22,6 +23,9 @@ pub(crate) struct Target {
     /// Splits K into at most this many partial sums
     #[arg(long)]
     pub(crate) splits: Option<usize>,
+    /// Takes the kernel that a search found for this problem, if this file has one
+    #[arg(long, value_name = "FILE")]
+    pub(crate) tuning: Option<PathBuf>,
 }
 
 pub(crate) fn arch_parser() -> impl TypedValueParser<Value = Arch> {
@@ -47,15 +51,31 @@ impl Target {
     }
 }
 
+/// Gives nothing, and says why, if the file is damaged or stale.
+pub(crate) fn load_tuning(path: &Path, device: &Device) -> Option<Tuning> {
+    let loaded = Tuning::load(path, device);
+    (loaded.inspect_err(|error| eprintln!("warning: {error}; it is ignored"))).ok()
+}
+
 /// Runs a plan to its end, and says what ran where.
 pub(crate) fn run(device: &Device, plan: &Plan<'_>, out: &mut dyn Write) -> Result<()> {
     writeln!(out, "device    {device}")?;
-    match plan.algorithm() {
-        Some(algorithm) => {
+    match KERNELS
+        .iter()
+        .find(|ptx| Some(ptx.entry()) == plan.recipe().kernel())
+    {
+        Some(product) => {
             let kernels = Vec::from_iter(plan.kernels()).join(", then ");
-            writeln!(out, "kernel    {kernels} ({})", algorithm.arch())?;
+            writeln!(out, "kernel    {kernels} ({})", product.arch())?;
         }
         None => writeln!(out, "kernel    none, as the result is empty")?,
+    }
+    if let Some([rows, columns, depth]) = plan.tile() {
+        writeln!(
+            out,
+            "recipe    {}, in tiles of {rows} × {columns} × {depth}",
+            plan.recipe()
+        )?;
     }
     if plan.splits() > 1 {
         writeln!(

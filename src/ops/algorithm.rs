@@ -45,7 +45,7 @@ impl Algorithm {
         }
     }
 
-    /// The architecture that its kernels are compiled for.
+    /// The architecture that it needs.
     pub const fn arch(self) -> Arch {
         match self {
             Self::Hopper | Self::HopperCluster | Self::HopperSmall => Arch::Sm90a,

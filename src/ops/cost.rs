@@ -6,11 +6,13 @@
 
 use tilewright_host::DType;
 use tilewright_kernels::gemm::{Activation, Division};
-use tilewright_kernels::stock::{Arithmetic, Form};
+use tilewright_kernels::stock::Arithmetic;
+use tilewright_layout::launch::Arch;
 
 use super::bind::Feed;
 use super::job::{Job, Source, Target};
 use super::strategy::Strategy;
+use super::variant::Variant;
 
 const LAUNCH: f64 = 2.5;
 const CYCLES_PER_MICROSECOND: f64 = 1600.0;
@@ -54,7 +56,7 @@ pub(super) fn estimate(strategy: &Strategy, job: &Job) -> f64 {
 
     let [rows, columns, depth] = variant.form.tile.map(|extent| extent as f64);
     let dtype = job.a.matrices.dtype;
-    let tensor = steps * step_cycles(&variant.form, dtype) / CYCLES_PER_MICROSECOND;
+    let tensor = steps * step_cycles(variant, dtype) / CYCLES_PER_MICROSECOND;
     let [feed_a, feed_b] = variant.feeds.map(feed_cycles);
     let feeding = depth * (rows * feed_a + columns * feed_b) / CYCLES_PER_MICROSECOND;
     let loads = steps * feeding.max(depth * dtype.bytes() as f64 * (rows + columns) / LOADS);
@@ -103,7 +105,7 @@ fn slowest<const N: usize>(times: [f64; N]) -> f64 {
     times.iter().map(|time| time.powi(5)).sum::<f64>().powf(0.2)
 }
 
-fn step_cycles(form: &Form, dtype: DType) -> f64 {
+fn step_cycles(Variant { form, arch, .. }: &Variant, dtype: DType) -> f64 {
     let [rows, columns, depth] = form.tile.map(|extent| extent as f64);
     let bytes = dtype.bytes() as f64;
     // The multiply-adds in a multiprocessor's cycle.
@@ -113,6 +115,7 @@ fn step_cycles(form: &Form, dtype: DType) -> f64 {
             let each = (columns / 2.0).max(16.0 + columns / 4.0);
             return rows / 64.0 * depth * bytes / 32.0 * each;
         }
+        (Arithmetic::MmaSync, DType::F64) if *arch == Arch::Sm80 => 64.0,
         (Arithmetic::MmaSync, DType::F64) | (Arithmetic::MultiplyAdd, DType::F32) => 128.0,
         (Arithmetic::MmaSync, _) => 4096.0 / bytes,
         (_, DType::C32) => 32.0,

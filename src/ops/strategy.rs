@@ -38,10 +38,14 @@ impl Strategy {
         multiprocessors: usize,
     ) -> Vec<Self> {
         let is_depthwise = job.target.d.extents[1] <= MOST_DIRECT_COLUMNS && !job.a.is_strided();
-        let is_allowed = |algorithm: Algorithm| match overrides.algorithm {
-            Some(insisted) => algorithm == insisted,
-            None if algorithm == Algorithm::Direct => is_depthwise,
-            None => [arch, Arch::Sm80].contains(&algorithm.arch()),
+        let is_allowed = |variant: &Variant| {
+            let is_built = [arch, Arch::Sm80].contains(&variant.arch);
+            match overrides.algorithm {
+                Some(insisted) => {
+                    variant.algorithm == insisted && (is_built || variant.arch == insisted.arch())
+                }
+                None => is_built && (is_depthwise || variant.algorithm != Algorithm::Direct),
+            }
         };
         // One split promises no workspace, and an algorithm says which operands it takes.
         let may_repack = overrides.splits != Some(1) && overrides.algorithm.is_none();
@@ -53,7 +57,7 @@ impl Strategy {
                 let job = job.repacked(repacks).swapped_if(is_swapped);
                 let is_changed = is_swapped || repacks != [None; 2];
                 let variants = MENU.iter().filter(|variant| {
-                    is_allowed(variant.algorithm)
+                    is_allowed(variant)
                         && (variant.is_persistent() || !is_changed)
                         && variant.takes(&job)
                 });

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use tilewright_device::Argument;
 use tilewright_host::{DType, Device, Prepared};
 use tilewright_kernels::stock::{self, Arithmetic, Form, Formed};
-use tilewright_layout::launch::Kernel;
+use tilewright_layout::launch::{Arch, Kernel};
 
 use super::Algorithm;
 use super::arrangement::Deal;
@@ -18,6 +18,7 @@ use crate::{KERNELS, Result};
 pub(super) struct Variant {
     pub(super) name: &'static str,
     pub(super) algorithm: Algorithm,
+    pub(super) arch: Arch,
     pub(super) form: Form,
     pub(super) threads: usize,
     /// The blocks that share their loads of B, which take neighbouring rows of tiles.
@@ -101,6 +102,7 @@ impl<K: Kernel<Arguments: FromJob> + Formed> Family for [K; 0] {
         menu.push(Variant {
             name: K::ENTRY,
             algorithm,
+            arch: K::ARCH,
             form: K::FORM,
             threads: K::THREADS as usize,
             cluster: K::CLUSTER as usize,

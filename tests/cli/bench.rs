@@ -201,6 +201,28 @@ mod on_the_fake_driver {
     }
 
     #[test]
+    fn a_search_is_saved_and_then_used() {
+        let folder = Folder::new();
+        fs::write(folder.path("shapes.jsonl"), SHAPE).unwrap();
+        let options = "--check --gemm-shapes shapes.jsonl --tuning tuning.json shapes/";
+        let recipe = |json: &Value| outcomes(json)[0]["variants"][0]["recipe"].clone();
+        let Some((_, _, untuned)) = bench(&folder, "", options) else {
+            return;
+        };
+        let clock = [("FAKE_DRIVER", "clock")];
+        let (status, output, errors) = folder.status_with(&clock, "tune --gemm-shapes shapes.jsonl");
+        assert!(status == Some(0) && output.contains("a<b&c"), "{output}{errors}");
+
+        // By this clock the first of one launch wins, so another is put in its place.
+        let (saved, other) = (folder.path("tuning.json"), "hopper_gemm_bf16_row_col_128x80");
+        let text = fs::read_to_string(&saved).unwrap();
+        assert!(text.contains(&recipe(&untuned).to_string()), "{text}");
+        fs::write(&saved, text.replace(recipe(&untuned).as_str().unwrap(), other)).unwrap();
+        let (status, _, tuned) = bench(&folder, "", options).unwrap();
+        assert_eq!((status, recipe(&tuned)), (0, other.into()));
+    }
+
+    #[test]
     fn a_kernel_that_hangs_or_faults_costs_no_other_result() {
         let pretence = "hang=hopper_small fault=multistage";
         let options = "--check --sweep --patience 12 square/bf16.32 convert/copy";

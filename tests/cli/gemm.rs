@@ -43,6 +43,37 @@ fn real_weights_are_within_a_thousandth() {
 }
 
 #[test]
+fn real_weights_with_a_bias_and_gelu_take_the_hopper_path() {
+    let (folder, names) = (
+        Folder::new(),
+        ["gpt2_embeddings.npy", "gpt2_mlp_weight.npy"],
+    );
+    let [Some(a), Some(b)] = names.map(|name| folder.borrow(name)) else {
+        return;
+    };
+    let bias = Vec::from_iter((0..520).map(|column| f16::from_f32((column as f32).sin())));
+    folder.save("bias.npy", &[520], &bias);
+    let mut expected = reference::product(&a, &b, [200, 520, 768]);
+    for (sum, bias) in expected.iter_mut().zip(bias.iter().cycle()) {
+        let x = sum.value.re + bias.to_f64();
+        sum.value = (0.5 * x * libm::erfc(-x * std::f64::consts::FRAC_1_SQRT_2)).into();
+    }
+    let files = names.join(" ");
+    let output = folder.run(&format!("gemm {files} --bias bias.npy --activation gelu --out D.npy --device emulator"));
+    assert!(output.contains("kernel    hopper") && output.contains("findings  none"), "{output}");
+    assert!(folder.relative_error("D.npy", &expected) < 1e-3);
+}
+
+#[test]
+fn a_damaged_tuning_file_is_reported_and_ignored() {
+    let folder = with_operands();
+    std::fs::write(folder.path("tuning.json"), "{\"version\": 1, \"sec").unwrap();
+    let (status, _, errors) = folder.status("gemm A.npy B.npy --tuning tuning.json --out D.npy");
+    assert!(errors.contains("tuning.json") && errors.contains("damaged"), "{errors}");
+    assert_eq!((status, folder.load("D.npy").2), (Some(0), vec![14., 32., 32., 77.]));
+}
+
+#[test]
 fn results_have_the_stated_types() {
     let folder = with_operands();
     for (options, saved) in [

@@ -4,6 +4,7 @@ mod bench;
 mod conv;
 mod gemm;
 mod inspect;
+mod plans;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

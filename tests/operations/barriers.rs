@@ -1,18 +1,26 @@
 //! The emulator catches the removal of any barrier, fence or wait that the Hopper GEMM needs.
 
-use tilewright::host::{Plain, Result};
+use std::marker::PhantomData;
+use std::num::NonZeroUsize;
+
+use tilewright::host::emulator::ClusterOrder;
+use tilewright::host::{EmulatedGpu, Result};
 use tilewright::layout::launch::Kernel;
-use tilewright::layout::{Element, StridedBatch};
-use tilewright::{Activation, Device, DeviceTensor, KERNELS, Ptx, Stream, bf16};
-use tilewright_kernels::gemm::{EitherHost, LinearHost, ThroughSharedHost};
-use tilewright_kernels::stock::gemm::hopper_gemm_bf16_row_row as Gemm;
+use tilewright::layout::{Const, Layout, Multiple, Tensor};
+use tilewright::{Activation, Device, DeviceTensor, KERNELS, Ptx, Stream};
+use tilewright_kernels::gemm::{
+    AddBiasHost, AddScaledHost, Division, EitherHost, ReducedHost, Scale, Shares,
+};
+// It has every part: two teams, a reduction, and each kind of store.
+use tilewright_kernels::stock::hopper::hopper_gemm_tf32_row_col_128x128 as Gemm;
 
 /// The starts of the statements that order anything.
-const ORDERING: [&str; 9] = [
+const ORDERING: [&str; 10] = [
     "bar.",
     "cp.async.bulk.commit_group",
     "cp.async.bulk.wait_group",
     "fence.",
+    "griddepcontrol.wait",
     "mbarrier.arrive",
     "mbarrier.try_wait",
     "wgmma.commit_group",
@@ -20,73 +28,81 @@ const ORDERING: [&str; 9] = [
     "wgmma.wait_group",
 ];
 
-/// Those that it does not need, in the order of the PTX.
-const SPARE: [&str; 5] = [
-    // After `mbarrier.init`, where the block's barrier is enough by the manual.
-    "fence.proxy.async",
-    // LLVM peels the first step, which has no earlier product to wait for.
-    "wgmma.wait_group.sync.aligned 1",
-    // Later steps continue in the same accumulators, which needs no fence.
-    "wgmma.fence",
-    // A stage is handed back after a warp barrier, in case its lanes read it for themselves.
-    "bar.warp.sync",
-    "bar.warp.sync",
-];
+/// Those that it does not need, in alphabetical order.
+const SPARE: [&str; 0] = [];
 
-/// A row-major matrix as a batch of one, with the batch last.
-fn matrix<T: Element + Plain>(device: &Device, rows: usize, columns: usize) -> DeviceTensor<T> {
-    DeviceTensor::zeros_strided(device, &[rows, columns, 1], &[columns, 1, rows * columns]).unwrap()
+#[derive(Clone, Copy, PartialEq)]
+enum Store {
+    TmaByRows,
+    TmaByColumns,
+    Threads,
 }
 
-fn linear<'a, T: Element + Plain>(
-    d: &'a mut DeviceTensor<T>,
-    nothing: &'a DeviceTensor<T>,
-) -> Result<LinearHost<'a, f32, T>> {
-    Ok(LinearHost {
-        d: d.lend_mut::<StridedBatch>()?,
-        c: nothing.lend()?,
-        bias: nothing.lend()?,
-        alpha: 1.0,
-        beta: 0.0,
-        activation: Activation::Identity.into(),
-    })
+/// A row-major matrix as a batch of one, with the batch last. With no rows, the batch is empty.
+fn matrix(device: &Device, rows: usize, columns: usize) -> DeviceTensor<f32> {
+    let shape = [rows, columns, rows.min(1)];
+    DeviceTensor::zeros_strided(device, &shape, &[columns, 1, rows * columns]).unwrap()
 }
 
-/// Has one block do two tiles of five steps, through each of the kernel's epilogues in turn.
-fn run(ptx: String) -> Result<()> {
-    let (device, ptx) = (Device::emulator(), &*ptx.leak());
+/// Has `blocks` blocks, one at a time, do `tiles` tiles of six steps.
+fn run(ptx: &'static str, tiles: usize, splits: usize, blocks: usize, store: Store, order: ClusterOrder) -> Result<()> {
+    let mut gpu = EmulatedGpu::default();
+    (gpu.options.resident_clusters, gpu.options.cluster_order) = (NonZeroUsize::new(1), order);
+    let (device, rows) = (Device::emulate(gpu), 128 * tiles);
+    let (a, b, nothing) = (matrix(&device, rows, 192), matrix(&device, 128, 192), matrix(&device, 0, 8));
+    let result = |own| matrix(&device, if own == store { rows } else { 0 }, 128);
+    let (mut by_rows, mut by_threads) = (result(Store::TmaByRows), result(Store::Threads));
+    let columns = if store == Store::TmaByColumns { 128 } else { 0 };
+    let mut by_columns = matrix(&device, columns, rows).permute(&[1, 0, 2])?;
+
+    let schedule = Shares::new([tiles, 1, 6, 1], Division::Split(splits), blocks, 1)?;
+    let (slots, slab) = (schedule.slots(), 64 * 128);
+    let mut parts = DeviceTensor::<f32>::zeros(&device, &[slots * 2 * slab])?;
+    let mut arrivals = DeviceTensor::<u64>::zeros(&device, &[2, slots.max(1)])?;
+    let strides = (Const, Const, Const, Multiple::new(slab)?, Multiple::new(2 * slab)?);
+    let layout = Layout::try_new((Const, Const, Const, 2, slots), strides)?;
+
+    let stores = EitherHost {
+        first: by_rows.lend_mut()?,
+        second: EitherHost {
+            first: by_columns.lend_mut()?,
+            second: by_threads.lend_mut()?,
+        },
+    };
+    let (factor, addend) = (0.0, nothing.lend()?);
+    let c = AddScaledHost { factor, addend, width: PhantomData };
+    let bias = AddBiasHost { bias: addend, is_for_rows: false };
+    let matrix_bias = AddScaledHost { factor, addend, width: PhantomData };
+    let end = (Activation::Identity.into(), stores);
+    let finish = ReducedHost {
+        parts: Tensor::new(parts.device_slice_mut(), layout)?,
+        arrivals: arrivals.lend_mut()?,
+        then: (Scale::by(1.0), (c, (bias, (matrix_bias, end)))),
+    };
     let kernels = [Ptx::new(Gemm::ENTRY, Gemm::ARCH, ptx, ptx)];
-    let (a, b) = (matrix(&device, 256, 320), matrix::<bf16>(&device, 320, 256));
-    let b = b.permute(&[1, 0, 2])?;
-    let (no_halves, no_floats) = (matrix(&device, 0, 8), matrix(&device, 0, 8));
-    for rows in [[256, 0], [0, 256]] {
-        let [mut by_tma, mut by_threads] = rows.map(|rows| matrix::<bf16>(&device, rows, 256));
-        let mut floats = matrix::<f32>(&device, 0, 8);
-        let output = EitherHost {
-            first: linear(&mut by_threads, &no_halves)?,
-            second: linear(&mut floats, &no_floats)?,
-        };
-        let epilogue = EitherHost {
-            first: by_tma.lend_mut()?,
-            second: ThroughSharedHost { output },
-        };
-        let (stream, arguments) = (Stream::new(&device)?, (a.lend()?, b.lend()?, 1, epilogue));
-        // SAFETY: only the emulator runs it, where a race is an error and no more.
-        unsafe { stream.launch::<Gemm>(&kernels, 1, arguments) }?;
-        stream.synchronize()?;
-    }
-    Ok(())
+    let arguments = (a.lend()?, b.lend()?, schedule, finish);
+    // SAFETY: only the emulator runs it, where a race is an error and no more.
+    let launch = unsafe { device.prepare::<Gemm>(&kernels, blocks, arguments)?.start_early() };
+    Stream::new(&device)?.run(&launch)
+}
+
+/// Each team reuses its staging for a second tile, and each part of a tile is the last in some run.
+fn run_every_path(ptx: String) -> Result<()> {
+    let ptx = &*ptx.leak();
+    run(ptx, 1, 3, 3, Store::TmaByRows, ClusterOrder::Forward)?;
+    run(ptx, 1, 3, 3, Store::TmaByRows, ClusterOrder::Reversed)?;
+    let stores = [Store::TmaByRows, Store::TmaByColumns, Store::Threads];
+    (stores.into_iter()).try_for_each(|store| run(ptx, 3, 1, 1, store, ClusterOrder::Forward))
 }
 
 #[test]
 fn none_can_be_removed_unnoticed() {
     let kernel = KERNELS.iter().find(|ptx| ptx.entry() == Gemm::ENTRY);
     let ptx = kernel.unwrap().for_emulator();
-    run(ptx.to_owned()).unwrap();
+    run_every_path(ptx.to_owned()).unwrap();
 
     let mut starts = Vec::from_iter(ORDERING.iter().flat_map(|start| ptx.match_indices(start)));
     starts.retain(|&(at, _)| ptx[..at].ends_with([' ', '\t']));
-    starts.sort_unstable();
     let mut unnoticed = Vec::new();
     for &(at, start) in &starts {
         let end = at + ptx[at..].find(';').unwrap();
@@ -94,11 +110,12 @@ fn none_can_be_removed_unnoticed() {
             "mbarrier.try_wait" => "setp.eq.u32 ended, 0, 0",
             _ => "nanosleep.u32 0",
         };
-        match run([&ptx[..at], substitute, &ptx[end..]].concat()) {
-            Ok(()) => unnoticed.push(&ptx[at..end]),
+        match run_every_path([&ptx[..at], substitute, &ptx[end..]].concat()) {
+            Ok(()) => { eprintln!("{} line {}", &ptx[at..end], ptx[..at].lines().count()); unnoticed.push(&ptx[at..end]) },
             Err(error) => assert!(error.fault().is_some(), "{error}"),
         }
     }
+    unnoticed.sort_unstable();
     let are_spare = (unnoticed.iter().zip(SPARE)).all(|(found, spare)| found.starts_with(spare));
     assert!(
         are_spare && unnoticed.len() == SPARE.len(),

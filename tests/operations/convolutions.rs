@@ -35,7 +35,7 @@ impl Layer {
     pub(crate) fn check<T: ConvInput<Out>, Out: Scalar>(
         &self,
         device: &Device,
-        choice: Choice,
+        choice: Choice<'_>,
     ) -> Result<Vec<String>> {
         let (shapes, generator) = (&self.shapes, &mut SmallRng::seed_from_u64(2));
         let (image, pixels) = Framed::<T>::random(device, &shapes.image, self.frames[0], generator);

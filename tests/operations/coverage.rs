@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use tilewright::host::Scalar;
 use tilewright::{
-    Algorithm, Complex32, Complex64, ConvInput, Device, Error, GemmInput, KERNELS, Result, bf16,
+    Algorithm, Complex32, Complex64, ConvInput, Device, GemmInput, KERNELS, Recipe, Result, bf16,
     f16,
 };
 use tilewright_testing::reference::Convolution;
@@ -15,18 +15,16 @@ use crate::fused::Choice;
 use crate::products::Product;
 use crate::{archs, device};
 
-/// The kernels that ran, when each algorithm that the device has is asked to take a problem.
-fn with_each_algorithm(
-    device: &Device,
-    check: impl Fn(Algorithm) -> Result<Vec<String>>,
-) -> BTreeSet<String> {
-    let algorithms = Algorithm::ALL.iter();
-    let supported = algorithms.filter(|algorithm| device.supports(algorithm.arch()));
-    let kernels = supported.flat_map(|&algorithm| match check(algorithm) {
-        Err(Error::Algorithm { .. }) => Vec::new(),
-        other => other.unwrap(),
-    });
-    kernels.collect()
+/// Adds to `ran` each kernel that takes a problem and has not run yet, by running it.
+fn with_each_kernel(ran: &mut BTreeSet<String>, check: impl Fn(Choice<'_>) -> Result<Vec<String>>) {
+    loop {
+        let is_new = |recipe: &Recipe| !ran.contains(recipe.kernel().unwrap());
+        let kernels = check(Choice::Among(&|recipes| recipes.into_iter().find(is_new))).unwrap();
+        if kernels.is_empty() {
+            return;
+        }
+        ran.extend(kernels);
+    }
 }
 
 /// Requires that every kernel with all these words in its name ran.
@@ -47,19 +45,11 @@ fn every_product<T: GemmInput<Out>, Out: Scalar>(name: &str, depth: usize) {
     for majors in 0..4 {
         product.frames[0] = Frame::aligned(majors & 1 != 0);
         product.frames[1] = Frame::aligned(majors & 2 != 0);
-        product.fusion.splits = Some(1 + usize::from(majors == 3));
-        ran.extend(with_each_algorithm(&device, |algorithm| {
-            product.check::<T, Out>(&device, Choice::Insist(algorithm))
-        }));
-        // One operand at a time lies where TMA cannot address it.
-        let mut shifted = product;
-        shifted.frames[majors % 2].offset += 1;
-        shifted.frames[1 - majors % 2].is_column_major = majors > 1;
-        if device.supports(Algorithm::HopperSmall.arch()) && size_of::<T>() == 2 {
-            let choice = Choice::Insist(Algorithm::HopperSmall);
-            ran.extend(shifted.check::<T, Out>(&device, choice).unwrap());
-        }
+        with_each_kernel(&mut ran, |choice| product.check::<T, Out>(&device, choice));
     }
+    product.fusion.splits = Some(2);
+    let by_second_kernel = product.check::<T, Out>(&device, Choice::Insist(Algorithm::Flexible));
+    ran.extend(by_second_kernel.unwrap());
     assert_all_ran(&device, &ran, ["gemm", name]);
 }
 
@@ -74,9 +64,8 @@ fn every_convolution<T: ConvInput<T>>(name: &str) {
             dilation: [1, 1],
             groups: 1,
         });
-        ran.extend(with_each_algorithm(&device, |algorithm| {
-            layer.check::<T, T>(&device, Choice::Insist(algorithm))
-        }));
+        with_each_kernel(&mut ran, |choice| layer.check::<T, T>(&device, choice));
+        ran.extend(layer.check::<T, T>(&device, Choice::Insist(Algorithm::Direct)).unwrap());
     }
     assert_all_ran(&device, &ran, ["conv", name]);
 }
@@ -84,7 +73,7 @@ fn every_convolution<T: ConvInput<T>>(name: &str) {
 #[test]
 fn bf16_products() {
     // Deep enough to go round every pipeline.
-    every_product::<bf16, bf16>("bf16", 528);
+    every_product::<bf16, bf16>("bf16", 848);
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! The fused epilogue in float64, and how far from it a result may be.
 
-use std::f64::consts::FRAC_1_SQRT_2;
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use rand::rngs::SmallRng;
 use tilewright::host::{DType, Scalar};
-use tilewright::{Activation, Algorithm, Arch, Complex64, Device};
+use tilewright::{Activation, Algorithm, Arch, Complex64, Device, Recipe};
 use tilewright_testing::reference::Sum;
 
 use crate::framed::{Frame, Framed};
@@ -30,10 +30,12 @@ pub(crate) struct Fusion {
 }
 
 /// How the kernel is chosen.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Choice {
+#[derive(Clone, Copy)]
+pub(crate) enum Choice<'a> {
     For(Arch),
     Insist(Algorithm),
+    /// One of all the recipes, in a workspace full of 0xFF. With none, nothing runs.
+    Among(&'a dyn Fn(Vec<Recipe>) -> Option<Recipe>),
 }
 
 impl Fusion {
@@ -54,7 +56,7 @@ impl Fusion {
         let activations: &[_] = match sum {
             DType::C32 | DType::C64 => &[Activation::Identity],
             DType::I32 => &[Activation::Identity, Activation::Relu],
-            _ => &[Activation::Identity, Activation::Relu, Activation::Gelu],
+            _ => &[Activation::Identity, Activation::Relu, Activation::Gelu, Activation::GeluTanh, Activation::Silu],
         };
         let c = prop_oneof![
             Just(Addend::None),
@@ -171,9 +173,20 @@ macro_rules! run_fused {
         operation = match $choice {
             Choice::For(arch) => operation.arch(arch),
             Choice::Insist(algorithm) => operation.algorithm(algorithm),
+            Choice::Among(_) => operation,
         };
         let mut result = $outputs.result.view_mut();
-        operation.plan(&mut result).map(|plan| {
+        let mut workspace;
+        let plan = if let Choice::Among(pick) = $choice {
+            let Some(recipe) = pick(operation.recipes(&result)?) else {
+                return Ok(Vec::new());
+            };
+            workspace = tilewright::DeviceTensor::full($device, &[recipe.workspace_bytes()], 0xff)?;
+            operation.plan_with(&recipe, &mut workspace, &mut result)
+        } else {
+            operation.plan(&mut result)
+        };
+        plan.map(|plan| {
             let stream = tilewright::Stream::new($device).unwrap();
             let ran = plan.run(&stream).and_then(|()| Ok(stream.synchronize()?));
             ran.unwrap_or_else(|error| panic!("{error}"));
@@ -183,10 +196,15 @@ macro_rules! run_fused {
 }
 pub(crate) use run_fused;
 
-fn activate(activation: Activation, value: Complex64) -> Complex64 {
+pub(crate) fn activate(activation: Activation, value: Complex64) -> Complex64 {
     match activation {
         Activation::Relu => value.re.max(0.0).into(),
         Activation::Gelu => 0.5 * value * libm::erfc(-value.re * FRAC_1_SQRT_2),
+        Activation::GeluTanh => {
+            let inner = FRAC_2_PI.sqrt() * (value.re + 0.044_715 * value.re.powi(3));
+            0.5 * value * (1.0 + inner.tanh())
+        }
+        Activation::Silu => (value.re / (1.0 + (-value.re).exp())).into(),
         _ => value,
     }
 }

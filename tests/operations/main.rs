@@ -5,12 +5,18 @@ mod barriers;
 mod convolutions;
 mod coverage;
 mod faults;
+mod finishes;
 mod framed;
 mod fused;
 mod large;
 mod plans;
 mod products;
+mod recipes;
 mod refusals;
+mod schedules;
+#[cfg(feature = "tune")]
+mod tuning;
+mod variants;
 
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
@@ -19,12 +25,17 @@ use tilewright::{Arch, Device};
 
 /// The GPU, or an emulated one so small that its persistent blocks take several tiles each.
 fn device() -> Device {
+    device_of(3)
+}
+
+/// The GPU, or an emulated one with this many multiprocessors.
+fn device_of(multiprocessors: usize) -> Device {
     let device = Device::from_env().unwrap();
     if !device.is_emulator() {
         return device;
     }
     let mut gpu = EmulatedGpu::default();
-    gpu.multiprocessors = 3;
+    gpu.multiprocessors = multiprocessors;
     Device::emulate(gpu)
 }
 

@@ -1,8 +1,8 @@
-//! The choice of kernel, splitting K, and recording.
+//! The choice of kernel, splitting K, and repacking.
 
-use tilewright::host::Order;
+use tilewright::host::Scalar;
 use tilewright::{
-    Algorithm, Arch, Conv, Device, DeviceTensor, Gemm, HostTensor, Sequence, Stream, bf16,
+    Algorithm, Arch, Conv, Device, DeviceTensor, Error, Gemm, GemmInput, Recipe, Stream, bf16,
 };
 
 use crate::framed::Frame;
@@ -10,26 +10,75 @@ use crate::fused::Choice;
 use crate::products::Product;
 use crate::{archs, device};
 
-/// The algorithm and the splits for packed, row-major bf16 on an H100.
-fn choice([m, n, k]: [usize; 3], arch: Arch) -> (Algorithm, usize) {
-    let device = Device::emulator();
-    let [a, b, mut d] =
-        [[m, k], [k, n], [m, n]].map(|shape| DeviceTensor::<bf16>::zeros(&device, &shape).unwrap());
-    let plan = Gemm::new(&a, &b).arch(arch).plan(&mut d).unwrap();
-    assert_eq!(plan.workspace_bytes() > 0, plan.splits() > 1);
-    (plan.algorithm().unwrap(), plan.splits())
+/// The recipe for packed, row-major operands on an H100.
+fn choice<T: GemmInput<Out>, Out: Scalar>([m, n, k]: [usize; 3]) -> String {
+    let layouts: [(&[usize], &[usize]); 3] = [(&[m, k], &[k, 1]), (&[k, n], &[n, 1]), (&[m, n], &[n, 1])];
+    let recipe = Recipe::of_gemm::<T, Out>(&Device::emulator(), layouts);
+    recipe.unwrap().to_string()
 }
 
 #[test]
-fn the_rule_fills_the_gpu() {
-    use Algorithm::{Flexible, Hopper, HopperSmall, Multistage};
-    assert_eq!(choice([2048, 2048, 512], Arch::Sm90a), (Hopper, 1));
-    assert_eq!(choice([2048, 2048, 512], Arch::Sm80), (Multistage, 1));
-    assert_eq!(choice([1024, 1024, 512], Arch::Sm90a), (HopperSmall, 1));
-    assert_eq!(choice([16, 4096, 4096], Arch::Sm90a), (HopperSmall, 4));
-    assert_eq!(choice([8, 8, 500_000], Arch::Sm90a), (HopperSmall, 131));
-    assert_eq!(choice([512, 8457, 64], Arch::Sm90a), (HopperSmall, 1));
-    assert_eq!(choice([512, 8457, 63], Arch::Sm90a), (Flexible, 1));
+fn the_cost_function_fills_the_gpu() {
+    for (extents, expected) in [
+        ([8192, 8192, 8192], "hopper_cluster_gemm_bf16"),
+        ([1024, 1024, 512], "hopper_small_gemm_bf16_row_row"),
+        ([16, 4096, 4096], "64x16, swapped"),
+        ([8, 8, 500_000], "with a second kernel"),
+        ([1536, 3072, 8192], "stream-K"),
+    ] {
+        let found = choice::<bf16, bf16>(extents);
+        assert!(found.contains(expected), "{extents:?} gets {found}");
+    }
+}
+
+#[test]
+fn an_operand_is_repacked_only_where_that_pays() {
+    for (found, is_repacked) in [
+        (choice::<bf16, bf16>([4096, 8457, 4096]), true),
+        (choice::<bf16, bf16>([4096, 4096, 4095]), true),
+        (choice::<i8, i32>([4096, 4096, 4096]), true),
+        (choice::<bf16, bf16>([64, 63, 64]), false),
+        (choice::<i8, i32>([128, 128, 128]), false),
+    ] {
+        assert_eq!(found.contains("repacked"), is_repacked, "{found}");
+    }
+}
+
+#[test]
+fn one_split_has_no_workspace_and_an_algorithm_takes_operands_as_they_lie() {
+    let device = Device::emulator();
+    let [a, b, d] = [[2048, 1001], [1001, 2048], [2048, 2048]]
+        .map(|shape| DeviceTensor::<bf16>::zeros(&device, &shape).unwrap());
+    let gemm = || Gemm::new(&a, &b);
+    assert!(gemm().recipe(&d).unwrap().workspace_bytes() >= a.byte_len());
+    let recipes = gemm().splits(1).recipes(&d).unwrap();
+    assert!(recipes.iter().all(|recipe| recipe.workspace_bytes() == 0));
+    let insisted = gemm().algorithm(Algorithm::Hopper).recipe(&d);
+    assert!(matches!(insisted, Err(Error::Algorithm { .. })));
+    let older = gemm().arch(Arch::Sm80).recipe(&d).unwrap();
+    assert_eq!(older.algorithm(), Some(Algorithm::Flexible));
+}
+
+#[test]
+fn repacked_operands_give_the_right_result() {
+    let (device, mut product) = (device(), Product::plain([70, 45, 131]));
+    if !archs(&device).contains(&Arch::Sm90a) {
+        return;
+    }
+    product.fusion.splits = None;
+    // A batch, and a matrix that serves all of it.
+    product.batches = [Some(2), None];
+    for (step, words) in [
+        (1, "A repacked along K, B repacked across K"),
+        (2, "A repacked across K, B repacked along K"),
+    ] {
+        product.frames = [Frame { step, ..Frame::PACKED }; 3];
+        let pick = |recipes: Vec<Recipe>| recipes.into_iter().find(|own| own.to_string().contains(words));
+        let kernels = product.check::<bf16, bf16>(&device, Choice::Among(&pick));
+        assert!(kernels.unwrap().len() >= 3, "{words}");
+    }
+    let pick = |recipes: Vec<Recipe>| recipes.into_iter().find(|own| own.to_string().contains("repacked"));
+    assert!(product.check::<i8, i32>(&device, Choice::Among(&pick)).unwrap().len() >= 3);
 }
 
 #[test]
@@ -65,28 +114,4 @@ fn a_long_k_is_split() {
     // Exact in integers, where no tolerance could hide a lost step.
     let kernels = product.check::<i8, i32>(&device, Choice::For(arch));
     assert_eq!(kernels.unwrap().len(), 2);
-}
-
-#[test]
-fn a_recorded_split_gives_the_same_bits_on_every_run() {
-    let device = device();
-    let fractions = (0..8 * 4096).map(|number| bf16::from_f32((number as f32).sin()));
-    let host = HostTensor::from_vec(&[8, 4096], fractions.collect()).unwrap();
-    let a = host.to_device(&device).unwrap();
-    let mut d = DeviceTensor::<f32>::zeros_pitched(&device, [8, 8], Order::RowMajor).unwrap();
-    let sequence = Sequence::record(&device, |recorder| {
-        let transposed = a.view().transposed();
-        Gemm::new(&a, &transposed).splits(7).run(recorder, &mut d)
-    });
-    let (sequence, stream) = (sequence.unwrap(), Stream::new(&device).unwrap());
-    assert_eq!(d.to_vec().unwrap(), [0.0; 64], "recording runs nothing");
-
-    let runs = [(); 3].map(|()| {
-        d.fill(f32::NAN).unwrap();
-        sequence.run(&stream).unwrap();
-        d.to_vec().unwrap()
-    });
-    // The mean of a squared sine is a half.
-    assert!((runs[0][0] - 2048.0).abs() < 2.0, "{}", runs[0][0]);
-    assert!(runs[0] == runs[1] && runs[1] == runs[2]);
 }

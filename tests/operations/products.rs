@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
-use tilewright::host::Scalar;
+use tilewright::host::{DType, Scalar};
 use tilewright::{Complex32, Complex64, Device, Gemm, GemmInput, Result, bf16, f16};
 use tilewright_testing::reference;
 
@@ -39,7 +39,7 @@ impl Product {
     pub(crate) fn check<T: GemmInput<Out>, Out: Scalar>(
         &self,
         device: &Device,
-        choice: Choice,
+        choice: Choice<'_>,
     ) -> Result<Vec<String>> {
         let ([m, n, k], generator) = (self.extents, &mut SmallRng::seed_from_u64(1));
         let shape = |batch: Option<usize>, own| Vec::from_iter(batch.into_iter().chain(own));
@@ -95,9 +95,10 @@ fn agrees_with_float64<T: GemmInput<Out>, Out: Scalar>(seed: u8, cases: u32, all
                 fusion,
                 allows_tf32,
             };
-            // Only 16-bit types have kernels of their own for Hopper.
+            // Plain multiply-adds have no kernels of their own for Hopper.
+            let is_plain = matches!(T::DTYPE, DType::F32 | DType::C32 | DType::C64) && !allows_tf32;
             let archs = archs(&device).into_iter().rev();
-            for arch in archs.take(if size_of::<T>() == 2 { 2 } else { 1 }) {
+            for arch in archs.take(if is_plain { 1 } else { 2 }) {
                 (product.check::<T, Out>(&device, Choice::For(arch))).unwrap();
             }
         },

@@ -12,7 +12,7 @@ fn ones<T: Scalar>(device: &Device, shape: &[usize]) -> DeviceTensor<T> {
 }
 
 #[track_caller]
-fn assert_refused(result: Result<()>, parts: &[&str]) {
+pub(crate) fn assert_refused(result: Result<()>, parts: &[&str]) {
     let message = result.expect_err("it ran").to_string();
     let names_all = parts.iter().all(|part| message.contains(part));
     assert!(names_all, "`{message}` does not name all of {parts:?}");

@@ -5,7 +5,7 @@
 /// | Option | Meaning | Default |
 /// |---|---|---|
 /// | `threads` | Threads in a block | Required |
-/// | `arch` | `"sm_80"` or `"sm_90a"` | `"sm_80"` |
+/// | `arch` | `"sm_80"`, `"sm_90a"`, or an associated constant of type `Arch` | `"sm_80"` |
 /// | `cluster` | Blocks in a cluster | 1 |
 /// | `blocks_per_sm` | Blocks that must fit on a multiprocessor, which limits registers | None |
 ///

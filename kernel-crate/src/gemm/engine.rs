@@ -8,6 +8,7 @@ use tilewright_device::{
     FmaC, FmaOperandTile, Fragment, LdsTile, Major, MmaC, MmaExtent, MmaOperandTile, Ratio,
     TensorCoreElement, copy,
 };
+use tilewright_layout::launch::Arch;
 use tilewright_layout::{Count, Element, StaticExtent, StaticLayout, StaticShape, unroll};
 
 use super::{TileA, TileB, TileD, Tiling};
@@ -24,6 +25,8 @@ pub trait Engine<T: Tiling> {
     type Staged<Rows: StaticExtent, M: Major>: StaticLayout<Shape = (Rows, T::K)>;
     /// The threads in a block.
     const THREADS: usize;
+    /// The architecture that the kernel is compiled for.
+    const ARCH: Arch = Arch::Sm80;
 
     /// Sums of nothing.
     fn zeros() -> Self::Sums;
@@ -40,17 +43,20 @@ pub trait Engine<T: Tiling> {
 }
 
 /// `mma.sync` on elements `E`, where each warp takes a `WarpTile` of the block's tile.
+///
+/// `FOR_HOPPER` compiles it for sm_90a, whose `f64` instruction has twice the rate.
 #[derive(Debug)]
-pub struct TensorCores<E, WarpTile>(PhantomData<(E, WarpTile)>);
+pub struct TensorCores<E, WarpTile, const FOR_HOPPER: bool = false>(PhantomData<(E, WarpTile)>);
 
-impl<T: Tiling, E: TensorCoreElement, M: MmaExtent, N: MmaExtent> Engine<T>
-    for TensorCores<E, (M, N)>
+impl<T: Tiling, E: TensorCoreElement, M: MmaExtent, N: MmaExtent, const FOR_HOPPER: bool> Engine<T>
+    for TensorCores<E, (M, N), FOR_HOPPER>
 {
     type Element = E;
     type Sum = E::Sum;
     type Sums = Fragment<E::Sum, MmaC<M, N>>;
     type Staged<Rows: StaticExtent, Along: Major> = MmaOperandTile<E, (Rows, T::K), Along>;
     const THREADS: usize = WARP_SIZE * Ratio::<T::M, M>::COUNT * Ratio::<T::N, N>::COUNT;
+    const ARCH: Arch = if FOR_HOPPER { Arch::Sm90a } else { Arch::Sm80 };
 
     #[inline]
     fn zeros() -> Self::Sums {

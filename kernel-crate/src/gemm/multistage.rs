@@ -15,7 +15,7 @@ type Staged<T, E, O, Rows> = <E as Engine<T>>::Staged<Rows, <O as Operand>::Majo
 /// Computes A·Bᵀ, each product in `splits` partial sums, and gives the sums to `output`.
 ///
 /// Launch a block for each piece of work; fewer will take them in turn.
-#[kernel(threads = E::THREADS)]
+#[kernel(threads = E::THREADS, arch = E::ARCH)]
 pub fn multistage_gemm<T, E, A, B, O, Order>(
     a: A,
     b: B,

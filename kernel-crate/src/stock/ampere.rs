@@ -13,7 +13,7 @@ use crate::gemm::{
 
 family! {
     Multistage:
-    multistage_gemm for [bf16, f16, i8, tf32, f32, f64] {
+    multistage_gemm for [bf16, f16, i8, tf32, f32, f64, f64_sm90] {
         row_col = InVectors[Row, Col];
         row_row = InVectors[Row, Row];
         col_row = InVectors[Col, Row];
@@ -32,6 +32,10 @@ family! {
 #[derive(Debug)]
 #[allow(non_camel_case_types)]
 pub enum tf32 {}
+/// An `f64` for the tensor cores of Hopper.
+#[derive(Debug)]
+#[allow(non_camel_case_types)]
+pub enum f64_sm90 {}
 #[allow(non_camel_case_types)]
 type c32 = Complex<f32>;
 #[allow(non_camel_case_types)]
@@ -93,7 +97,8 @@ inputs! {
     i8: i8 => Plain<i32>, (Shallow<32>, EightWarps<i8>), 16 => (Shallow<64>, FourWarps<i8>);
     tf32: f32 => Plain<f32>, (Shallow<16>, EightWarps<f32>), 4 => (Shallow<16>, FourWarps<f32>);
     f32: f32 => Plain<f32>, Scalars<f32, 128, 4>, 4 => Scalars<f32, 128, 4>;
-    f64: f64 => Plain<f64>, Scalars<f64, 64, 2>, 2 => Scalars<f64, 64, 2>;
+    f64: f64 => Plain<f64>, Doubles<64, 32>, 2 => Doubles<128, 64>;
+    f64_sm90: f64 => Plain<f64>, Doubles<64, 32, true>, 2 => Doubles<128, 64, true>;
     c32: c32 => Plain<c32>, Scalars<c32, 64, 2>;
     c64: c64 => Plain<c64>, Scalars<c64, 32, 1>;
 }
@@ -106,6 +111,11 @@ type Shallow<const K: usize> = Tiles<(Const<128>, Const<128>, Const<K>), 4>;
 type FourWarps<T> = TensorCores<T, shape!(64, 64)>;
 /// This leaves each thread half as many elements to copy.
 type EightWarps<T> = TensorCores<T, shape!(64, 32)>;
+/// Four warps on tiles of `ROWS` × 64, each with `WARP_ROWS` × 32.
+type Doubles<const ROWS: usize, const WARP_ROWS: usize, const FOR_HOPPER: bool = false> = (
+    Tiles<(Const<ROWS>, Const<64>, Const<16>), 3>,
+    TensorCores<f64, (Const<WARP_ROWS>, Const<32>), FOR_HOPPER>,
+);
 /// Plain multiply-adds on a square of 32 vectors.
 pub(super) type Scalars<T, const SIDE: usize, const V: usize> = (
     Tiles<(Const<SIDE>, Const<SIDE>, Const<16>), 3>,

@@ -42,7 +42,9 @@ impl<T: Tiling, A, B, Teams: Count> Formed for InTeams<T, A, B, Teams> {
     const FORM: Form = form::<T>(Arithmetic::Wgmma, Teams::COUNT);
 }
 
-impl<T: Tiling, E, WarpTile> Formed for (T, TensorCores<E, WarpTile>) {
+impl<T: Tiling, E, WarpTile, const FOR_HOPPER: bool> Formed
+    for (T, TensorCores<E, WarpTile, FOR_HOPPER>)
+{
     const FORM: Form = form::<T>(Arithmetic::MmaSync, 1);
 }
 

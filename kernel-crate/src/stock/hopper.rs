@@ -1,7 +1,8 @@
 //! The stock GEMMs for Hopper.
 //!
 //! Each also serves with A and B swapped, which turns `row_row` into `col_col`. The common orders
-//! have many tiles and the rare ones few, since each instance lengthens every first build.
+//! have many tiles and the rare ones few, since each instance lengthens every first build. A
+//! name with no tile has the largest of its family.
 
 use tilewright_device::{
     Bands, ByColumns, ByRows, GlobalTensor, GlobalTensorMut, Major, WgmmaElement, WgmmaWidth,
@@ -17,17 +18,17 @@ use crate::gemm::{
 family! {
     Hopper:
     hopper_gemm for [bf16, f16] {
-        row_col_128x256 = Cooperative[Row, Col, 128, 256, 4];
+        row_col = Cooperative[Row, Col, 128, 256, 4];
         row_col_192x160 = Cooperative[Row, Col, 192, 160, 4];
         row_col_128x160 = Cooperative[Row, Col, 128, 160, 5];
         row_col_128x128 = PingPong[Row, Col, 128, 128, 5];
         row_col_128x80 = Cooperative[Row, Col, 128, 80, 7];
-        row_row_128x256 = Cooperative[Row, Row, 128, 256, 4];
+        row_row = Cooperative[Row, Row, 128, 256, 4];
         row_row_128x128 = PingPong[Row, Row, 128, 128, 5];
-        col_row_128x256 = Cooperative[Col, Row, 128, 256, 4];
+        col_row = Cooperative[Col, Row, 128, 256, 4];
     }
     hopper_gemm for [tf32, i8] {
-        row_col_128x256 = Cooperative[Row, Col, 128, 256, 4];
+        row_col = Cooperative[Row, Col, 128, 256, 4];
         row_col_128x128 = PingPong[Row, Col, 128, 128, 5];
     }
 }
@@ -35,26 +36,26 @@ family! {
 family! {
     HopperCluster:
     hopper_cluster_gemm for [bf16, f16] {
-        row_col_128x256 = InPairs[Row, Col, 128, 256, 4];
-        row_row_128x256 = InPairs[Row, Row, 128, 256, 4];
-        col_row_128x256 = InPairs[Col, Row, 128, 256, 4];
-        col_col_128x256 = InPairs[Col, Col, 128, 256, 4];
+        row_col = InPairs[Row, Col, 128, 256, 4];
+        row_row = InPairs[Row, Row, 128, 256, 4];
+        col_row = InPairs[Col, Row, 128, 256, 4];
+        col_col = InPairs[Col, Col, 128, 256, 4];
     }
 }
 
 family! {
     HopperSmall:
     hopper_small_gemm for [bf16, f16] {
-        row_col_64x128 = PingPong[Row, Col, 64, 128, 8];
+        row_col = PingPong[Row, Col, 64, 128, 8];
         row_col_64x80 = PingPong[Row, Col, 64, 80, 10];
         row_col_64x48 = PingPong[Row, Col, 64, 48, 12];
         row_col_64x16 = PingPong[Row, Col, 64, 16, 12];
-        row_row_64x128 = PingPong[Row, Row, 64, 128, 8];
+        row_row = PingPong[Row, Row, 64, 128, 8];
         col_col_64x48 = PingPong[Col, Col, 64, 48, 12];
         col_col_64x16 = PingPong[Col, Col, 64, 16, 12];
-        col_row_64x128 = PingPong[Col, Row, 64, 128, 8];
-        any_col_128x128 = WithAnyA[Col];
-        any_row_128x128 = WithAnyA[Row];
+        col_row = PingPong[Col, Row, 64, 128, 8];
+        any_col = WithAnyA[Col];
+        any_row = WithAnyA[Row];
     }
     hopper_small_gemm for [tf32, i8] {
         row_col_64x48 = PingPong[Row, Col, 64, 48, 12];

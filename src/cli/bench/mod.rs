@@ -2,6 +2,8 @@
 #![cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "there is no worker"))]
 
 mod cases;
+mod data;
+mod plans;
 mod plot;
 mod problem;
 mod protocol;
@@ -10,6 +12,7 @@ mod shapes;
 mod supervisor;
 mod targets;
 mod text;
+pub(crate) mod tune;
 #[cfg(feature = "cuda")]
 mod worker;
 
@@ -39,6 +42,12 @@ pub(crate) struct Arguments {
     /// Lists the cases instead of running them, which needs no GPU
     #[arg(long)]
     list: bool,
+    /// Writes what an H100 would get for each bf16 product, as lines of JSON. Needs no GPU and runs nothing. With --gemm-shapes, it takes only those
+    #[arg(long, conflicts_with_all = ["list", "json", "plot", "tuning"])]
+    plan: bool,
+    /// Takes the kernels that `tilewright tune` found
+    #[arg(long, value_name = "FILE")]
+    tuning: Option<PathBuf>,
     /// Takes fewer samples, tries fewer of the peers' kernels, and ends within two minutes
     #[arg(long)]
     quick: bool,
@@ -109,6 +118,9 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         "no case has a name that holds {}; --list shows them",
         names.join(" or ")
     );
+    if arguments.plan {
+        return plans::write(&chosen, out);
+    }
     if arguments.list {
         let rows = chosen.iter().map(
             |Case {
@@ -153,6 +165,10 @@ impl Arguments {
         for path in &self.gemm_shapes {
             cases.extend(shapes::products(path)?);
         }
+        if self.plan && !self.gemm_shapes.is_empty() {
+            cases.retain(|case| case.group == cases::Group::Shapes);
+            return Ok(cases);
+        }
         cases.extend(match &self.conv_shapes {
             Some(path) => shapes::layers(path, self.batch)?,
             None => cases::resnet50(self.batch),
@@ -181,6 +197,7 @@ impl Arguments {
                 cases,
                 method,
                 strikes,
+                tuning: self.tuning.clone(),
             },
             &limits,
             |machine, outcome| {

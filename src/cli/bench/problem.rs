@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::data::Dense;
+
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "operation")]
 pub(super) enum Problem {
@@ -78,6 +80,14 @@ impl fmt::Display for Element {
             Self::Bf16 => "bf16",
             Self::F32 => "f32",
         })
+    }
+}
+
+impl Product {
+    /// A, B and D.
+    pub(super) fn matrices(&self) -> [Dense; 3] {
+        let shapes = [[self.m, self.k], [self.k, self.n], [self.m, self.n]];
+        std::array::from_fn(|matrix| Dense::matrix(shapes[matrix], self.row_major[matrix]))
     }
 }
 

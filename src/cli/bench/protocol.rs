@@ -1,5 +1,7 @@
 //! What the benchmark and its worker process tell each other, as JSON.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
 use super::cases::Case;
@@ -11,6 +13,7 @@ pub(super) struct Orders {
     pub(super) cases: Vec<Case>,
     pub(super) method: Method,
     pub(super) strikes: Vec<Strike>,
+    pub(super) tuning: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Deserialize, Serialize)]

@@ -38,6 +38,8 @@ pub(super) struct Peer {
 #[derive(Debug, Default, Deserialize, Serialize)]
 pub(super) struct Variant {
     pub(super) kernel: String,
+    /// The kernel, and whatever is swapped, repacked or split.
+    pub(super) recipe: String,
     pub(super) splits: usize,
     pub(super) workspace_bytes: usize,
     /// The fall in the device's free memory while it was planned and run.

@@ -111,9 +111,9 @@ fn ratios(cases: &[Case], outcomes: &[Outcome], group: Group) -> Option<Vec<(f64
 
 fn extra_memory(outcomes: &[Outcome]) -> Target {
     let unreported = |variant: &Variant| {
-        let allowed = match variant.splits {
-            0 | 1 => 0,
-            _ => variant.workspace_bytes.next_multiple_of(PAGE_BYTES),
+        let allowed = match variant.splits > 1 || variant.recipe.contains("repacked") {
+            true => variant.workspace_bytes.next_multiple_of(PAGE_BYTES),
+            false => 0,
         };
         let taken = variant.allocated_bytes.max(variant.workspace_bytes);
         taken.saturating_sub(allowed)
@@ -123,7 +123,8 @@ fn extra_memory(outcomes: &[Outcome]) -> Target {
         .map(unreported)
         .max();
     Target {
-        work: "MiB of device memory beyond a split-K workspace".to_owned(),
+        work: "MiB of device memory beyond the workspace of a split or a repacked operand"
+            .to_owned(),
         goal: "none".to_owned(),
         measured: most.map(|bytes| bytes as f64 / f64::from(1 << 20)),
         verdict: Verdict::of(most.map(|bytes| bytes == 0), true),
@@ -235,16 +236,18 @@ mod tests {
     }
 
     #[test]
-    fn only_a_split_may_take_memory() {
-        for (splits, workspace_bytes, allocated_bytes, expected) in [
-            (4, 100, PAGE_BYTES, Met),
-            (4, 100, 2 * PAGE_BYTES, Missed),
-            (1, 100, 0, Missed),
-            (1, 0, PAGE_BYTES, Missed),
+    fn only_a_split_or_a_repacked_operand_may_take_memory() {
+        for (splits, recipe, workspace_bytes, allocated_bytes, expected) in [
+            (4, "", 100, PAGE_BYTES, Met),
+            (4, "", 100, 2 * PAGE_BYTES, Missed),
+            (1, "", 100, 0, Missed),
+            (1, "A repacked along K", 100, PAGE_BYTES, Met),
+            (1, "", 0, PAGE_BYTES, Missed),
         ] {
             let mut found = outcomes(&squares(SIZE), |_| 1.0);
             found[0].variants[0] = Variant {
                 splits,
+                recipe: recipe.to_owned(),
                 workspace_bytes,
                 allocated_bytes,
                 ..Variant::default()

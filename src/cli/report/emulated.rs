@@ -41,7 +41,7 @@ pub(super) struct Reached {
 pub(super) fn routes() -> Result<BTreeMap<String, Route>> {
     let (device, mut routes) = (Device::emulator(), BTreeMap::new());
     for probe in Probe::all() {
-        if let Some(planned) = probe.plan(&device, ANY_SIZE, None)? {
+        for planned in probe.plan(&device, ANY_SIZE, None)? {
             let route = routes.entry(planned.kernel.clone());
             route.or_insert(Route::Operation(Reached { probe, planned }));
         }
@@ -73,8 +73,10 @@ impl Reached {
             // A cluster needs a tile for each of its blocks.
             for tiles in [1, 2, 4] {
                 let size = [tiles * rows, columns, doubling * steps * depth.max(16)];
-                let planned = self.probe.plan(&device, size, Some(&stream))?;
-                if let Some(planned) = planned.filter(|found| found.kernel == self.planned.kernel) {
+                let planned =
+                    self.probe
+                        .plan(&device, size, Some((&self.planned.kernel, &stream)))?;
+                if let Some(planned) = planned.into_iter().find(|found| found.report.is_some()) {
                     return anyhow::Ok(planned.report.zip(Some(planned.least_bytes)));
                 }
             }

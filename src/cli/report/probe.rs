@@ -30,7 +30,26 @@ pub(super) enum Work {
     Convolution { has_odd_channels: bool },
 }
 
-/// The kernel that a probe gets.
+/// A kernel to run, and where.
+pub(super) type Run<'a> = Option<(&'a str, &'a Stream)>;
+
+/// Plans a `Gemm` or a `Conv` of `T` by each of its recipes that does not swap the operands.
+macro_rules! each_kernel {
+    ($operation:ident, $result:ident, $device:ident, $least_bytes:ident, $run:ident) => {{
+        let mut recipes = $operation.recipes(&$result)?;
+        recipes.retain(|recipe| !recipe.to_string().contains("swapped"));
+        let planned = recipes.iter().map(|recipe| {
+            let mut workspace = DeviceTensor::zeros($device, &[recipe.workspace_bytes()])?;
+            let plan = $operation
+                .clone()
+                .plan_with(recipe, &mut workspace, &mut $result)?;
+            last_launch::<T>(&plan, $least_bytes, $run)
+        });
+        planned.collect()
+    }};
+}
+
+/// A kernel that a probe gets.
 #[derive(Debug)]
 pub(super) struct Planned {
     pub(super) kernel: String,
@@ -64,7 +83,12 @@ impl Probe {
             },
         ];
         Algorithm::ALL.iter().flat_map(move |&algorithm| {
-            works.into_iter().flat_map(move |work| {
+            // This one takes every type, and always leaves its partial sums to a second kernel.
+            let splits = algorithm == Algorithm::Flexible;
+            let works = works
+                .into_iter()
+                .filter(move |&work| splits || work != Work::PartialSums);
+            works.flat_map(move |work| {
                 [Bf16, F16, F32, Tf32, F64, I8, C32, C64].map(|input| Self {
                     algorithm,
                     input,
@@ -74,20 +98,20 @@ impl Probe {
         })
     }
 
-    /// Plans it at the size M × N × K, where a convolution's K is its channels, and runs it if
-    /// there is a stream. Gives nothing if the algorithm refuses it.
+    /// Plans it at the size M × N × K, where a convolution's K is its channels, with each kernel that
+    /// takes it as it is. Runs the one that `run` names, on that stream.
     pub(super) fn plan(
         &self,
         device: &Device,
         size: [usize; 3],
-        stream: Option<&Stream>,
-    ) -> Result<Option<Planned>> {
+        run: Run<'_>,
+    ) -> Result<Vec<Planned>> {
         let is_convolution = matches!(self.work, Work::Convolution { .. });
         let plan = match (self.input, is_convolution) {
             (Type::Bf16, true) => Self::convolution::<bf16>,
             (Type::F16, true) => Self::convolution::<f16>,
             (Type::F32, true) => Self::convolution::<f32>,
-            (_, true) | (Type::I32, _) => return Ok(None),
+            (_, true) | (Type::I32, _) => return Ok(Vec::new()),
             (Type::Bf16, _) => Self::product::<bf16, bf16>,
             (Type::F16, _) => Self::product::<f16, f16>,
             (Type::F32 | Type::Tf32, _) => Self::product::<f32, f32>,
@@ -96,9 +120,9 @@ impl Probe {
             (Type::C32, _) => Self::product::<Complex32, Complex32>,
             (Type::C64, _) => Self::product::<Complex64, Complex64>,
         };
-        match plan(self, device, size, stream) {
-            Err(Error::Algorithm { .. }) => Ok(None),
-            planned => Ok(Some(planned?)),
+        match plan(self, device, size, run) {
+            Err(Error::Algorithm { .. }) => Ok(Vec::new()),
+            planned => Ok(planned?),
         }
     }
 
@@ -106,8 +130,8 @@ impl Probe {
         &self,
         device: &Device,
         [m, n, k]: [usize; 3],
-        stream: Option<&Stream>,
-    ) -> tilewright::Result<Planned> {
+        run: Run<'_>,
+    ) -> tilewright::Result<Vec<Planned>> {
         let (orders, splits) = match self.work {
             Work::Product(orders) => (orders, 1),
             Work::Unaligned(_, order) => ([order; 2], 1),
@@ -131,16 +155,16 @@ impl Probe {
                 _ => splits * d.len() * size_of::<T::Sum>(),
             };
         let gemm = Gemm::new(&a, &b).tf32(self.input == Type::Tf32);
-        let plan = gemm.algorithm(self.algorithm).splits(splits).plan(&mut d)?;
-        last_launch::<T>(&plan, least_bytes, stream)
+        let gemm = gemm.algorithm(self.algorithm).splits(splits);
+        each_kernel!(gemm, d, device, least_bytes, run)
     }
 
     fn convolution<T: ConvInput<T>>(
         &self,
         device: &Device,
         [pixels, filters, channels]: [usize; 3],
-        stream: Option<&Stream>,
-    ) -> tilewright::Result<Planned> {
+        run: Run<'_>,
+    ) -> tilewright::Result<Vec<Planned>> {
         let is_odd =
             matches!(self.work, Work::Convolution { has_odd_channels } if has_odd_channels);
         let channels = channels | usize::from(is_odd);
@@ -149,19 +173,21 @@ impl Probe {
         let conv = Conv::new(&x, &w).padding(&[1]);
         let mut y = DeviceTensor::<T>::zeros(device, &conv.result_shape()?)?;
         let least_bytes = x.byte_len() + w.byte_len() + y.byte_len();
-        let plan = conv.algorithm(self.algorithm).splits(1).plan(&mut y)?;
-        last_launch::<T>(&plan, least_bytes, stream)
+        let conv = conv.algorithm(self.algorithm).splits(1);
+        each_kernel!(conv, y, device, least_bytes, run)
     }
 }
 
 fn last_launch<T>(
     plan: &Plan<'_>,
     least_bytes: usize,
-    stream: Option<&Stream>,
+    run: Run<'_>,
 ) -> tilewright::Result<Planned> {
+    let kernel = plan.kernels().last().unwrap_or_default();
+    let stream = run.and_then(|(wanted, stream)| (wanted == kernel).then_some(stream));
     stream.map(|stream| plan.run(stream)).transpose()?;
     Ok(Planned {
-        kernel: plan.kernels().last().unwrap_or_default().to_owned(),
+        kernel: kernel.to_owned(),
         tile: plan.tile().unwrap_or_default(),
         element_bytes: size_of::<T>(),
         least_bytes,

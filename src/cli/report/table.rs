@@ -24,7 +24,7 @@ const HEADINGS: [&str; 13] = [
     "bytes\n/ least",
 ];
 
-const CYCLE_HEADINGS: [&str; 12] = [
+const CYCLE_HEADINGS: [&str; 15] = [
     "issue cycles of one warp",
     "tile",
     "prologue",
@@ -35,6 +35,9 @@ const CYCLE_HEADINGS: [&str; 12] = [
     "\nload",
     "tile\nstart",
     "finish:\nplain",
+    "bias,\nReLU",
+    "bias,\nGELU",
+    "K undivided:\nplain",
     "bias,\nReLU",
     "bias,\nGELU",
 ];
@@ -125,6 +128,9 @@ fn cycle_row(kernel: &Kernel) -> Option<Vec<String>> {
         cycles.finish.plain,
         cycles.finish.bias_relu,
         cycles.finish.bias_gelu,
+        cycles.undivided_finish.plain,
+        cycles.undivided_finish.bias_relu,
+        cycles.undivided_finish.bias_gelu,
     ];
     let mut row = vec![kernel.name.to_owned(), tile(kernel)];
     row.extend(figures.map(|figure| figure.map_or(String::new(), |count| count.to_string())));

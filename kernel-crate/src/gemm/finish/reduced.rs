@@ -1,5 +1,7 @@
 //! Adding up the parts of a tile that several blocks have summed, inside the kernel.
 
+use core::array;
+
 use tilewright_device::math::Scalar;
 use tilewright_device::thread::{Scope, fence};
 use tilewright_device::{Argument, Atomic, Atomics, GlobalTensorMut, MmaExtent, Part, WgmmaWidth};
@@ -129,8 +131,12 @@ impl<Sum: Scalar, N: WgmmaWidth, F: Argument> Reduced<Sum, N, F> {
     #[inline]
     fn add<T: Tiling<N = N>>(&self, slab: &Slab<'_, T>, slot: usize, sums: &mut Sums<T, Sum>) {
         let place = (.., .., slab.warpgroup.thread(), slab.index, slot);
-        let part = self.parts.view().transform(place).to_registers(); // (4, N / 8)
-        let (sums, part) = (sums.values_mut().as_mut_slice(), part.as_slice());
-        unroll::<(Const<4>, N::Eighth)>(|value| sums[value] = sums[value].plus(part[value]));
+        let part = self.parts.view().transform(place); // (4, N / 8)
+        let (vectors, _) = sums.values_mut().as_mut_slice().as_chunks_mut::<4>();
+        // A vector at a time, since there may be no room for a whole part beside the sums.
+        unroll::<N::Eighth>(|index| {
+            let vector = part.transform((.., index)).to_registers();
+            vectors[index] = array::from_fn(|lane| vectors[index][lane].plus(vector.get(lane)));
+        });
     }
 }

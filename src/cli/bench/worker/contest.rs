@@ -5,13 +5,13 @@ use tilewright::host::Scalar;
 use tilewright::{Algorithm, DeviceTensor};
 
 use super::check::Reference;
-use super::data::Dense;
 use super::gpu::Gpu;
 use super::operations::{Choice, Operation};
 use super::rival::Rival;
 use super::say;
 use super::stopwatch::{MOST_LAUNCHES, Pace, Runner, Time};
 use crate::bench::cases::Case;
+use crate::bench::data::Dense;
 use crate::bench::protocol::{Message, Orders};
 use crate::bench::results::{Outcome, Speed, Variant};
 
@@ -169,23 +169,27 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
         Err(refusal.context(O::PEER))
     }
 
-    fn plan(&mut self, choice: Choice) -> Result<Option<super::operations::Ours<'_>>> {
+    fn plan(&mut self, choice: Choice<'_>) -> Result<Option<super::operations::Ours<'_>>> {
         let inputs = Vec::from_iter(self.inputs.iter().map(|sets| &sets[0]));
         self.operation
             .prepare(&inputs, &mut self.results[0], choice)
     }
 
     /// The different launches that are to be timed, the library's own choice first.
-    fn variants(&mut self) -> Result<Vec<(Choice, Variant)>> {
+    fn variants(&mut self) -> Result<Vec<(Choice<'a>, Variant)>> {
         let gpu = self.contest.gpu;
         let algorithms = (Algorithm::ALL.iter().copied())
             .filter(|algorithm| gpu.method.sweeps && gpu.device().supports(algorithm.arch()));
         let may_split = gpu.method.sweeps && self.result_layout().len() <= MOST_ELEMENTS_TO_SPLIT;
-        let mut found = Vec::<(Choice, Variant)>::new();
+        let mut found = Vec::<(Choice<'a>, Variant)>::new();
         for algorithm in [None].into_iter().chain(algorithms.map(Some)) {
             let mut pending = vec![None];
             while let Some(splits) = pending.pop() {
-                let choice = Choice { algorithm, splits };
+                let choice = Choice {
+                    algorithm,
+                    splits,
+                    tuning: gpu.tuning.as_ref(),
+                };
                 let planned = self.plan(choice).map(|ours| Some(ours?.variant));
                 let variant = match gpu.survive(planned)? {
                     Ok(Some(variant)) => variant,
@@ -209,7 +213,7 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
 
     fn measure(
         &mut self,
-        choice: Choice,
+        choice: Choice<'_>,
         variant: &mut Variant,
         rival: Option<&mut Rival<'_>>,
     ) -> Result<()> {

@@ -5,14 +5,15 @@ use std::cell::OnceCell;
 use anyhow::{Result, anyhow};
 use cudarc::driver::result::{device, mem_get_info};
 use cudarc::driver::sys::{CUdevice_attribute, cuDriverGetVersion};
-use tilewright::{Device, DeviceTensor, Stream};
+use tilewright::{Device, DeviceTensor, Stream, Tuning};
 
 use super::cublas::Cublas;
 use super::cudnn::Cudnn;
 use super::say;
 use super::stopwatch::Stopwatch;
-use crate::bench::protocol::{Message, Method};
+use crate::bench::protocol::{Message, Method, Orders};
 use crate::bench::results::Machine;
+use crate::target::load_tuning;
 
 /// Eight times the 32 MiB that cuBLAS advises for Hopper.
 const WORKSPACE_BYTES: usize = 256 << 20;
@@ -23,6 +24,7 @@ pub(super) struct Gpu {
     pub(super) method: Method,
     /// Absent if nothing is timed.
     pub(super) stopwatch: Option<Stopwatch>,
+    pub(super) tuning: Option<Tuning>,
     /// For the peers.
     pub(super) workspace: DeviceTensor<u8>,
     cublas: OnceCell<Result<Cublas>>,
@@ -30,8 +32,8 @@ pub(super) struct Gpu {
 }
 
 impl Gpu {
-    pub(super) fn open(method: Method) -> Result<Self> {
-        let device = Device::cuda(0)?;
+    pub(super) fn open(orders: &Orders) -> Result<Self> {
+        let (device, method) = (Device::cuda(0)?, orders.method);
         // This leaves the primary context current, and the libraries run in that.
         let stream = Stream::new(&device)?;
         let stopwatch = (method.times.then(|| Stopwatch::new(&stream, method))).transpose()?;
@@ -51,6 +53,7 @@ impl Gpu {
         let cycles = device.multiprocessors() as f64 * f64::from(kilohertz) * 1e3;
         let peak = |index: usize| rates.map(|rates| rates[index] * cycles / 1e12);
         Ok(Self {
+            tuning: (orders.tuning.as_ref()).and_then(|path| load_tuning(path, &device)),
             machine: Machine {
                 gpu: device.name().to_owned(),
                 driver: format!("{}.{}", version / 1000, version % 1000 / 10),

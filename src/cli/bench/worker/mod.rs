@@ -4,7 +4,6 @@ mod check;
 mod contest;
 mod cublas;
 mod cudnn;
-mod data;
 mod gpu;
 mod operations;
 mod rival;
@@ -37,7 +36,7 @@ fn say(message: &Message) {
 
 /// Fails only if the GPU can no longer be used.
 fn serve(orders: &Orders) -> Result<()> {
-    let gpu = Gpu::open(orders.method)?;
+    let gpu = Gpu::open(orders)?;
     say(&Message::Opened(gpu.machine.clone()));
     for case in &orders.cases {
         let contest = Contest {

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use tilewright::host::Scalar;
 use tilewright::{
-    Activation, Algorithm, Conv, DeviceTensor, Error, Gemm, GemmInput, Plan, Stream, bf16,
+    Activation, Algorithm, Conv, DeviceTensor, Error, Gemm, GemmInput, Plan, Stream, Tuning, bf16,
 };
 
-use super::data::{Dense, element};
 use super::gpu::Gpu;
 use super::rival::{Rival, copy};
+use crate::bench::data::{Dense, element};
 use crate::bench::problem::{Conversion, Fused, Layer, Product};
 use crate::bench::results::Variant;
 use crate::reference::activate;
@@ -40,7 +40,7 @@ pub(super) trait Operation<T: Scalar, Out: Scalar>: Sync {
         &self,
         inputs: &[&'a DeviceTensor<T>],
         result: &'a mut DeviceTensor<Out>,
-        choice: Choice,
+        choice: Choice<'_>,
     ) -> Result<Option<Ours<'a>>>;
 
     /// The peer's candidates, given the inputs' addresses in one set.
@@ -48,10 +48,11 @@ pub(super) trait Operation<T: Scalar, Out: Scalar>: Sync {
 }
 
 /// What is insisted on.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Choice {
+#[derive(Clone, Copy)]
+pub(super) struct Choice<'a> {
     pub(super) algorithm: Option<Algorithm>,
     pub(super) splits: Option<usize>,
+    pub(super) tuning: Option<&'a Tuning>,
 }
 
 /// Our operation on one set of tensors.
@@ -72,6 +73,9 @@ macro_rules! planned {
         if let Some(splits) = $choice.splits {
             operation = operation.splits(splits);
         }
+        if let Some(tuning) = $choice.tuning {
+            operation = operation.tuning(tuning);
+        }
         Ours::of_plan(operation.plan($result))
     }};
 }
@@ -83,10 +87,11 @@ impl<'a> Ours<'a> {
             plan => plan?,
         };
         let variant = Variant {
-            kernel: plan.kernels().next().unwrap_or_default().to_owned(),
+            kernel: plan.recipe().kernel().unwrap_or_default().to_owned(),
             splits: plan.splits(),
             workspace_bytes: plan.workspace_bytes(),
-            local_bytes: None,
+            local_bytes: plan.local_bytes(),
+            recipe: plan.recipe().to_string(),
             ..Variant::default()
         };
         let queue = Box::new(move |stream: &Stream| Ok(plan.run(stream)?));
@@ -102,14 +107,9 @@ impl<T: GemmInput<T>> Operation<T, T> for Product {
     const PEER: &str = "cuBLASLt";
 
     fn tensors(&self) -> Vec<Dense> {
-        let [a, b, d] = self.row_major;
+        let [a, b, d] = self.matrices();
         let bias = self.fused.map(|_| Dense::row_major(&[self.n]));
-        let operands = [
-            Dense::matrix([self.m, self.k], a),
-            Dense::matrix([self.k, self.n], b),
-        ];
-        let result = Dense::matrix([self.m, self.n], d);
-        operands.into_iter().chain(bias).chain([result]).collect()
+        [a, b].into_iter().chain(bias).chain([d]).collect()
     }
 
     fn depth(&self) -> usize {
@@ -130,7 +130,7 @@ impl<T: GemmInput<T>> Operation<T, T> for Product {
         &self,
         inputs: &[&'a DeviceTensor<T>],
         result: &'a mut DeviceTensor<T>,
-        choice: Choice,
+        choice: Choice<'_>,
     ) -> Result<Option<Ours<'a>>> {
         let mut gemm = Gemm::new(inputs[0], inputs[1]);
         if let Some(fused) = self.fused {
@@ -148,8 +148,7 @@ fn activation(fused: Fused) -> Activation {
     match fused {
         Fused::Relu => Activation::Relu,
         Fused::Gelu => Activation::Gelu,
-        // The exact form stands in for it, as the two agree to within the rounding of bf16.
-        Fused::GeluTanh => Activation::Gelu,
+        Fused::GeluTanh => Activation::GeluTanh,
     }
 }
 
@@ -183,7 +182,7 @@ impl Operation<bf16, bf16> for Layer {
         &self,
         inputs: &[&'a DeviceTensor<bf16>],
         result: &'a mut DeviceTensor<bf16>,
-        choice: Choice,
+        choice: Choice<'_>,
     ) -> Result<Option<Ours<'a>>> {
         let conv = Conv::new(inputs[0], inputs[1])
             .stride(&self.stride)
@@ -223,7 +222,7 @@ impl<T: Scalar, Out: Scalar> Operation<T, Out> for Conversion {
         &self,
         inputs: &[&'a DeviceTensor<T>],
         result: &'a mut DeviceTensor<Out>,
-        choice: Choice,
+        choice: Choice<'_>,
     ) -> Result<Option<Ours<'a>>> {
         let (source, verb) = (
             inputs[0],

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use tilewright::Stream;
 
-use super::data::Dense;
+use crate::bench::data::Dense;
 use crate::bench::results::Peer;
 
 /// One of a peer's ways to do a problem.

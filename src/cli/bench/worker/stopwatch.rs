@@ -6,8 +6,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use tilewright::{DeviceTensor, Stream};
 
-use super::data::Dense;
 use super::say;
+use crate::bench::data::Dense;
 use crate::bench::protocol::{Message, Method};
 
 /// The launches in a sample all fit the driver's queue.

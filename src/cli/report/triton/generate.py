@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes kernels.ptx: Triton's product for each tile that a stock kernel uses.
+"""Writes kernels.ptx: Triton's product for each tile of a stock kernel whose sides are powers of two.
 
 Needs no GPU: `pip install triton==3.6.0 setuptools`, then `python generate.py`.
 """
@@ -14,21 +14,33 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(HERE.parents[3] / "tests/witness/data"))
 from generate import BYTES, Case, build, triton
 
-# Architecture, type, tile, the warps that multiply, and stages.
+# Whether A and B are contiguous along K.
+ALL = list(product([True, False], repeat=2))
+ROW_COL, ROW_ROW, COL_COL, COL_ROW = ALL
+# Architecture, type, tile, the warps that multiply, stages, and orders.
 TILES = [
-    ("sm_90a", "bf16", (128, 256, 64), 8, 4),
-    ("sm_90a", "bf16", (64, 128, 64), 4, 4),
-    ("sm_80", "bf16", (128, 128, 64), 4, 3),
-    ("sm_80", "i8", (128, 128, 64), 4, 4),
-    ("sm_80", "f32", (128, 128, 16), 4, 4),
+    ("sm_90a", "bf16", (128, 256, 64), 8, 4, ALL),
+    ("sm_90a", "bf16", (128, 128, 64), 8, 4, [ROW_COL, ROW_ROW]),
+    ("sm_90a", "bf16", (64, 128, 64), 4, 4, [ROW_COL, ROW_ROW, COL_ROW]),
+    ("sm_90a", "bf16", (64, 16, 64), 4, 4, [ROW_COL, COL_COL]),
+    ("sm_90a", "f32", (128, 256, 32), 8, 4, [ROW_COL]),
+    ("sm_90a", "f32", (128, 128, 32), 8, 4, [ROW_COL]),
+    ("sm_90a", "i8", (128, 256, 128), 8, 4, [ROW_COL]),
+    ("sm_90a", "i8", (128, 128, 128), 8, 4, [ROW_COL]),
+    ("sm_80", "bf16", (128, 128, 64), 4, 3, ALL),
+    ("sm_80", "i8", (128, 128, 64), 4, 4, ALL),
+    ("sm_80", "f32", (128, 128, 16), 4, 4, ALL),
+    ("sm_80", "f64", (128, 64, 16), 4, 3, ALL),
+    ("sm_90a", "f64", (128, 64, 16), 4, 3, ALL),
 ]
 
 with tempfile.TemporaryDirectory() as folder, open(HERE / "kernels.ptx", "w") as out:
     out.write(f"// Written by generate.py with Triton {triton.__version__}.\n")
-    for (arch, dtype, tile, warps, stages), k_major in product(TILES, product([True, False], repeat=2)):
+    for arch, dtype, tile, warps, stages, k_major in ((*row, k_major) for *row, orders in TILES for k_major in orders):
         is_hopper = arch == "sm_90a"
-        result = dtype if is_hopper else "i32" if dtype == "i8" else "f32"
-        case = Case("product", 90 if is_hopper else 80, is_hopper, dtype, result, *k_major, tile, (1024,) * 3, warps, stages)
+        result = {"i8": "i32", "bf16": "bf16" if is_hopper else "f32"}.get(dtype, dtype)
+        by_tma = is_hopper and dtype != "f64"
+        case = Case("product", 90 if is_hopper else 80, by_tma, dtype, result, *k_major, tile, (1024,) * 3, warps, stages)
         launch = build(case, Path(folder))
         heading = {"arch": arch, "element_bytes": BYTES[dtype], "tile": tile, "warps": warps, "k_major": k_major,
                    "shared_bytes": launch["shared_bytes"]}

@@ -34,6 +34,11 @@ impl Dense {
         }
     }
 
+    /// Its shape and its strides.
+    pub(super) fn layout(&self) -> (&[usize], &[usize]) {
+        (&self.shape, &self.strides)
+    }
+
     pub(super) fn len(&self) -> usize {
         self.shape.iter().product()
     }
