@@ -19,7 +19,8 @@ use crate::{cache, sysroot};
 pub(crate) const EMIT_CODE: &str = "--emit=llvm-ir";
 
 /// docs/toolchain.md gives the reason for each.
-const OPTIMISER_FLAGS: [&str; 6] = [
+const OPTIMISER_FLAGS: [&str; 7] = [
+    "-Zfewer-names",
     "-Zhint-mostly-unused",
     "-Cllvm-args=-sink-common-insts=false",
     "-Cllvm-args=-inline-threshold=100000",

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 use std::{env, fs};
 
 use anyhow::Result;
@@ -33,7 +32,7 @@ pub(crate) struct Unit {
 impl Unit {
     /// Divides the kernels of one architecture into at most `most` units, below `folder`.
     ///
-    /// Those that are likely to take longest come first.
+    /// Those that are likely to have changed come first, so that the rest are checked meanwhile.
     pub(crate) fn divide(
         mut entries: Vec<Entry>,
         most: usize,
@@ -64,9 +63,11 @@ impl Unit {
                 fs::remove_dir_all(old)?;
             }
         }
-        // The kernel that changed last is likely to be the one that is being edited.
-        let now = SystemTime::now();
-        units.sort_by_cached_key(|unit| Reverse(cache::modified(&unit.module()).unwrap_or(now)));
+        // A unit has changed if its source has, and is likely to if it was the last that did.
+        units.sort_by_cached_key(|unit| {
+            let is_same = cargo::read(&unit.folder.join(SOURCE)).ok() == Some(unit.source());
+            (is_same, Reverse(cache::modified(&unit.module()).ok()))
+        });
         Ok(units)
     }
 
@@ -75,8 +76,7 @@ impl Unit {
         let Self { folder, rustc, .. } = self;
         fs::create_dir_all(folder)?;
 
-        let definitions = self.entries.iter().map(|entry| entry.definition() + "\n");
-        let source = SOURCE_HEAD.to_owned() + &String::from_iter(definitions);
+        let source = self.source();
         cargo::write_if_changed(&folder.join(SOURCE), &source)?;
         let inputs = source + &rustc.libraries_version;
         unless_done(&folder.join("optimised.inputs"), inputs.as_bytes(), || {
@@ -98,6 +98,11 @@ impl Unit {
         unless_done(&folder.join("split.inputs"), inputs.as_bytes(), || {
             self.split()
         })
+    }
+
+    fn source(&self) -> String {
+        let definitions = self.entries.iter().map(|entry| entry.definition() + "\n");
+        SOURCE_HEAD.to_owned() + &String::from_iter(definitions)
     }
 
     fn module(&self) -> PathBuf {

@@ -28,6 +28,8 @@ pub(crate) struct Entry {
     parameter_bytes: usize,
     tensor_maps: usize,
     words: usize,
+    /// Only a sign that the kernel has changed: it follows most edits to a tile or to stages.
+    shared_bytes: usize,
 }
 
 /// The kernels that a module of PTX lists, of every architecture.
@@ -64,6 +66,7 @@ impl Entry {
             parameter_bytes: number(fields.next()?)?,
             tensor_maps: number(fields.next()?)?,
             words: number(fields.next()?)?,
+            shared_bytes: number(fields.next()?)?,
         };
         fields.next().is_none().then_some(entry)
     }
@@ -76,9 +79,10 @@ impl Entry {
     /// The line of Rust that defines it.
     pub(crate) fn definition(&self) -> String {
         let (symbol, key, arch) = (self.symbol(), self.key, self.arch as u32);
-        let (tensor_maps, words) = (self.tensor_maps, self.words);
+        let (tensor_maps, words, shared_bytes) = (self.tensor_maps, self.words, self.shared_bytes);
         format!(
-            "tilewright_device::__define_entry!({symbol}, {key}, {arch}, {tensor_maps}, {words});"
+            "tilewright_device::__define_entry!({symbol}, {key}, {arch}, {tensor_maps}, {words}); \
+             // {shared_bytes} bytes of shared memory"
         )
     }
 

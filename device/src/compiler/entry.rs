@@ -38,7 +38,7 @@ pub trait Listed<Local> {
 }
 
 /// What the list says of a kernel, in the order that the builder reads.
-pub const fn entry_numbers<K: Definition>() -> [usize; 6] {
+pub const fn entry_numbers<K: Definition>() -> [usize; 7] {
     let blocks_per_sm = match K::BOUNDS.blocks_per_sm {
         Some(blocks) => blocks,
         None => 0,
@@ -50,6 +50,7 @@ pub const fn entry_numbers<K: Definition>() -> [usize; 6] {
         K::PARAMETER_BYTES,
         K::Parameters::TENSOR_MAPS,
         K::Parameters::WORDS,
+        K::SHARED.end,
     ]
 }
 
@@ -113,7 +114,7 @@ macro_rules! __list_entry {
                 ::core::arch::global_asm!(
                     ::core::concat!(
                         "// tilewright_entry ", ::core::module_path!(), " ", $name,
-                        " {} {} {} {} {} {} {} {}",
+                        " {} {} {} {} {} {} {} {} {}",
                     ),
                     const $hash,
                     const Local::ARCH,
@@ -123,12 +124,13 @@ macro_rules! __list_entry {
                     const Local::NUMBERS[3],
                     const Local::NUMBERS[4],
                     const Local::NUMBERS[5],
+                    const Local::NUMBERS[6],
                 );
             }
 
             impl __listing::Local {
                 const ARCH: u32 = <$kernel as $crate::compiler::Definition>::BOUNDS.arch as u32;
-                const NUMBERS: [usize; 6] = $crate::compiler::entry_numbers::<$kernel>();
+                const NUMBERS: [usize; 7] = $crate::compiler::entry_numbers::<$kernel>();
             }
 
             impl $crate::compiler::Listed<__listing::Local>
