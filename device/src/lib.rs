@@ -25,11 +25,11 @@
 //! | Shared memory | [`LdsTile`], [`Panels`], [`Overlay`] |
 //! | Indices and barriers | [`thread`], [`warp_coordinate`], [`for_each_in_grid`] |
 //! | Working together | [`ThreadGroup`], [`warp`], [`BlockReducer`], [`Atomics`] |
-//! | Tiles in registers, and `mma.sync` | [`Fragment`], [`Distribution`] |
+//! | Tiles in registers, and `mma.sync` | [`Fragment`], [`Distribution`], [`Mma`], [`copy`] |
 //! | Arithmetic | [`math`], [`ConvertFrom`] |
 //! | `cp.async` | [`Multistage`], [`AsyncCopies`] |
 //! | Warp specialisation | [`split_block`], [`TransactionBarrier`], [`NamedBarrier`], [`Turns`] |
-//! | TMA and `wgmma` | [`Pipeline`], [`TmaMatrix`], [`WarpgroupProduct`], [`StoreQueue`] |
+//! | TMA and `wgmma` | [`Pipeline`], [`TmaTensor`], [`WarpgroupProduct`], [`InFlight`], [`StoreQueue`] |
 //! | Persistent blocks | [`TileOrder`] |
 //! | Debugging | [`println!`], and `core`'s `assert!` |
 //! | Another instruction | [`ptx!`], [`collective_ptx!`] |

@@ -33,7 +33,7 @@ const MOST: usize = 256;
 ///     split_block::<Self>((light, heavy));
 /// }
 /// ```
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn split_block<Kernel: LaunchBounds>(roles: impl Roles) {
     roles.run::<Kernel>();
@@ -191,7 +191,7 @@ macro_rules! tuples {
         impl<$($warpgroups: Count, $registers: Count, $work: FnOnce(Warpgroup)),*> Roles
             for ($(Role<$warpgroups, $registers, $work>,)*)
         {
-            #[inline]
+            #[inline(always)]
             #[track_caller]
             #[allow(unused_assignments)]
             fn run<Kernel: LaunchBounds>(self) {

@@ -31,7 +31,7 @@ pub fn for_each_run<Threads: Count, Rows: StaticExtent, Columns: StaticExtent, c
 /// Visits each number below `count` in a loop that the compiler does not unroll.
 ///
 /// It keeps work that is long and seldom done from being compiled once for each turn.
-#[inline]
+#[inline(always)]
 pub fn for_each_rolled(count: usize, mut visit: impl FnMut(usize)) {
     let mut number = 0_u32;
     while (number as usize) < count {

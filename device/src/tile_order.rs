@@ -132,7 +132,7 @@ pub trait TileOrder {
     ///
     /// # Panics
     /// If there are more than `i32::MAX` pieces in all.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn for_each(grid: TileGrid, mut visit: impl FnMut(Work)) {
         let count = grid.pieces();

@@ -68,7 +68,7 @@ impl<'a, T: Element> Window<'a, GlobalRef<T>> {
         let mut values = VgprTensor::<T, L::Values>::zeros();
         let [down, across] = self.stride_bytes;
         let has_pairs =
-            (across == 2) & ((self.address | down | (2 * self.extents[1] as u64)) % 4 == 0);
+            (across == 2) & (self.address | down | (2 * self.extents[1] as u64)).is_multiple_of(4);
         if size_of::<T>() == 2 && places.are_in_pairs && has_pairs {
             unroll::<L::Values>(|value| {
                 if value % 2 == 0 {

@@ -20,7 +20,7 @@ impl<S: crate::StaticShape> Count for S {
 const MOST_UNROLLED: usize = 256;
 
 /// Calls `step` with each number below `C::COUNT`, as straight-line code in a kernel.
-#[inline]
+#[inline(always)]
 pub fn unroll<C: Count>(mut step: impl FnMut(usize)) {
     macro_rules! sixteen {
         ($($row:literal)*) => {$(
@@ -36,7 +36,7 @@ pub fn unroll<C: Count>(mut step: impl FnMut(usize)) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn unroll_row<C: Count, const ROW: usize>(step: &mut impl FnMut(usize)) {
     macro_rules! sixteen {
         ($($column:literal)*) => {$(

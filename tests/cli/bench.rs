@@ -210,14 +210,25 @@ mod on_the_fake_driver {
             return;
         };
         let clock = [("FAKE_DRIVER", "clock")];
-        let (status, output, errors) = folder.status_with(&clock, "tune --gemm-shapes shapes.jsonl");
-        assert!(status == Some(0) && output.contains("a<b&c"), "{output}{errors}");
+        let (status, output, errors) =
+            folder.status_with(&clock, "tune --gemm-shapes shapes.jsonl");
+        assert!(
+            status == Some(0) && output.contains("a<b&c"),
+            "{output}{errors}"
+        );
 
         // By this clock the first of one launch wins, so another is put in its place.
-        let (saved, other) = (folder.path("tuning.json"), "hopper_gemm_bf16_row_col_128x80");
+        let (saved, other) = (
+            folder.path("tuning.json"),
+            "hopper_gemm_bf16_row_col_128x80",
+        );
         let text = fs::read_to_string(&saved).unwrap();
         assert!(text.contains(&recipe(&untuned).to_string()), "{text}");
-        fs::write(&saved, text.replace(recipe(&untuned).as_str().unwrap(), other)).unwrap();
+        fs::write(
+            &saved,
+            text.replace(recipe(&untuned).as_str().unwrap(), other),
+        )
+        .unwrap();
         let (status, _, tuned) = bench(&folder, "", options).unwrap();
         assert_eq!((status, recipe(&tuned)), (0, other.into()));
     }

@@ -59,8 +59,13 @@ fn real_weights_with_a_bias_and_gelu_take_the_hopper_path() {
         sum.value = (0.5 * x * libm::erfc(-x * std::f64::consts::FRAC_1_SQRT_2)).into();
     }
     let files = names.join(" ");
-    let output = folder.run(&format!("gemm {files} --bias bias.npy --activation gelu --out D.npy --device emulator"));
-    assert!(output.contains("kernel    hopper") && output.contains("findings  none"), "{output}");
+    let output = folder.run(&format!(
+        "gemm {files} --bias bias.npy --activation gelu --out D.npy --device emulator"
+    ));
+    assert!(
+        output.contains("kernel    hopper") && output.contains("findings  none"),
+        "{output}"
+    );
     assert!(folder.relative_error("D.npy", &expected) < 1e-3);
 }
 
@@ -69,8 +74,14 @@ fn a_damaged_tuning_file_is_reported_and_ignored() {
     let folder = with_operands();
     std::fs::write(folder.path("tuning.json"), "{\"version\": 1, \"sec").unwrap();
     let (status, _, errors) = folder.status("gemm A.npy B.npy --tuning tuning.json --out D.npy");
-    assert!(errors.contains("tuning.json") && errors.contains("damaged"), "{errors}");
-    assert_eq!((status, folder.load("D.npy").2), (Some(0), vec![14., 32., 32., 77.]));
+    assert!(
+        errors.contains("tuning.json") && errors.contains("damaged"),
+        "{errors}"
+    );
+    assert_eq!(
+        (status, folder.load("D.npy").2),
+        (Some(0), vec![14., 32., 32., 77.])
+    );
 }
 
 #[test]

@@ -25,12 +25,24 @@ struct Plan {
 
 /// For a row-major A and a column-major B, as in a linear layer.
 fn plans(shapes: &[[usize; 3]]) -> Vec<Plan> {
-    let line = |[m, n, k]: &[usize; 3]| format!("{{\"name\":\"x\",\"m\":{m},\"n\":{n},\"k\":{k},\"b_transposed\":true}}\n");
+    let line = |[m, n, k]: &[usize; 3]| {
+        format!("{{\"name\":\"x\",\"m\":{m},\"n\":{n},\"k\":{k},\"b_transposed\":true}}\n")
+    };
     let folder = Folder::new();
-    fs::write(folder.path("shapes.jsonl"), String::from_iter(shapes.iter().map(line))).unwrap();
+    fs::write(
+        folder.path("shapes.jsonl"),
+        String::from_iter(shapes.iter().map(line)),
+    )
+    .unwrap();
     let output = folder.run("bench --plan --gemm-shapes shapes.jsonl");
-    let plans = Vec::from_iter(output.lines().map(|line| serde_json::from_str::<Plan>(line).unwrap()));
-    let planned = plans.iter().map(|plan| [plan.m, plan.n, plan.k].map(|extent| extent as usize));
+    let plans = Vec::from_iter(
+        output
+            .lines()
+            .map(|line| serde_json::from_str::<Plan>(line).unwrap()),
+    );
+    let planned = plans
+        .iter()
+        .map(|plan| [plan.m, plan.n, plan.k].map(|extent| extent as usize));
     assert!(planned.eq(shapes.iter().copied()));
     plans
 }
@@ -44,7 +56,12 @@ fn time([m, n, k]: [f64; 3], [r, c]: [f64; 2], [p, q]: [f64; 2], splits: f64) ->
         (132.0, 0.0, (tiles * steps / 132.0).ceil(), 132.0)
     } else {
         let pieces = (tiles * splits / 132.0).ceil();
-        (f64::min(132.0, tiles * splits), pieces, pieces * (steps / splits).ceil(), tiles * splits)
+        (
+            f64::min(132.0, tiles * splits),
+            pieces,
+            pieces * (steps / splits).ceil(),
+            tiles * splits,
+        )
     };
     let cycles = |a: f64, b: f64| match a % 64.0 {
         0.0 => a / 16.0 * f64::max(b / 2.0, 16.0 + b / 4.0),
@@ -53,7 +70,10 @@ fn time([m, n, k]: [f64; 3], [r, c]: [f64; 2], [p, q]: [f64; 2], splits: f64) ->
     let tensor = busiest * cycles(r, c).min(cycles(c, r)) / 1600.0;
     let result = 2.0 * r.min(m) * c.min(n);
     let (pieces, reduction) = match (splits > 1.0, 2.0 * result * parts) {
-        (true, bytes) => ((tiles / blocks).ceil() / splits, 2.0 + bytes / blocks / 40e3 + bytes / 14e6),
+        (true, bytes) => (
+            (tiles / blocks).ceil() / splits,
+            2.0 + bytes / blocks / 40e3 + bytes / 14e6,
+        ),
         (false, _) => (pieces, 0.0),
     };
     let (a, b, d) = (2.0 * m * k, 2.0 * n * k, 2.0 * m * n);
@@ -68,16 +88,24 @@ fn time([m, n, k]: [f64; 3], [r, c]: [f64; 2], [p, q]: [f64; 2], splits: f64) ->
 
 /// The best of a menu like cuBLAS's.
 fn peer(shape @ [m, n, k]: [f64; 3]) -> f64 {
-    let widths = (1..=16).filter(|&sixteens| sixteens != 15).map(|sixteens| 16 * sixteens);
+    let widths = (1..=16)
+        .filter(|&sixteens| sixteens != 15)
+        .map(|sixteens| 16 * sixteens);
     let tiles = (widths.chain([8, 24])).flat_map(|b| (1..=5).map(move |a| [64 * a, b]));
-    let tiles = tiles.filter(|[a, b]| a * b <= 40960).flat_map(|[a, b]| [[a, b], [b, a]]);
+    let tiles = tiles
+        .filter(|[a, b]| a * b <= 40960)
+        .flat_map(|[a, b]| [[a, b], [b, a]]);
     let mut best = f64::INFINITY;
     for tile @ [r, c] in tiles.map(|tile| tile.map(f64::from)) {
         for cluster @ [p, q] in [[1.0, 1.0], [2.0, 1.0], [1.0, 2.0]] {
             let count = (m / r / p).ceil() * p * (n / c / q).ceil() * q;
-            let mut splits = [0.0, 66.0, 132.0, 264.0].map(|room| (room / count).floor().clamp(1.0, (k / 64.0).ceil())).to_vec();
+            let mut splits = [0.0, 66.0, 132.0, 264.0]
+                .map(|room| (room / count).floor().clamp(1.0, (k / 64.0).ceil()))
+                .to_vec();
             splits.dedup();
-            best = (splits.into_iter()).fold(best, |best, splits| best.min(time(shape, tile, cluster, splits)));
+            best = (splits.into_iter()).fold(best, |best, splits| {
+                best.min(time(shape, tile, cluster, splits))
+            });
         }
     }
     best
@@ -87,13 +115,20 @@ fn assert_near_the_peer(shapes: &[[usize; 3]]) {
     let ratio = |plan: Plan| {
         let (shape, [rows, columns, _]) = ([plan.m, plan.n, plan.k], plan.tile);
         assert_eq!(plan.workspace_bytes > 0, plan.splits > 1.0, "{plan:?}");
-        assert!(tilewright::KERNELS.iter().any(|ptx| ptx.entry() == plan.kernel));
+        assert!(
+            tilewright::KERNELS
+                .iter()
+                .any(|ptx| ptx.entry() == plan.kernel)
+        );
         peer(shape) / time(shape, [rows, columns], plan.cluster, plan.splits)
     };
     let ratios = Vec::from_iter(plans(shapes).into_iter().map(ratio));
     let mean = (ratios.iter().map(|ratio| ratio.ln()).sum::<f64>() / ratios.len() as f64).exp();
     let slow = ratios.iter().filter(|&&ratio| ratio < 0.75).count();
-    let verdict = format!("{mean:.4} in the geometric mean, with {slow} of {} under 0.75", ratios.len());
+    let verdict = format!(
+        "{mean:.4} in the geometric mean, with {slow} of {} under 0.75",
+        ratios.len()
+    );
     println!("{verdict}");
     assert!(mean >= 0.96 && slow * 100 <= ratios.len(), "{verdict}");
 }

@@ -45,11 +45,22 @@ fn matrix(device: &Device, rows: usize, columns: usize) -> DeviceTensor<f32> {
 }
 
 /// Has `blocks` blocks, one at a time, do `tiles` tiles of six steps.
-fn run(ptx: &'static str, tiles: usize, splits: usize, blocks: usize, store: Store, order: ClusterOrder) -> Result<()> {
+fn run(
+    ptx: &'static str,
+    tiles: usize,
+    splits: usize,
+    blocks: usize,
+    store: Store,
+    order: ClusterOrder,
+) -> Result<()> {
     let mut gpu = EmulatedGpu::default();
     (gpu.options.resident_clusters, gpu.options.cluster_order) = (NonZeroUsize::new(1), order);
     let (device, rows) = (Device::emulate(gpu), 128 * tiles);
-    let (a, b, nothing) = (matrix(&device, rows, 192), matrix(&device, 128, 192), matrix(&device, 0, 8));
+    let (a, b, nothing) = (
+        matrix(&device, rows, 192),
+        matrix(&device, 128, 192),
+        matrix(&device, 0, 8),
+    );
     let result = |own| matrix(&device, if own == store { rows } else { 0 }, 128);
     let (mut by_rows, mut by_threads) = (result(Store::TmaByRows), result(Store::Threads));
     let columns = if store == Store::TmaByColumns { 128 } else { 0 };
@@ -59,7 +70,13 @@ fn run(ptx: &'static str, tiles: usize, splits: usize, blocks: usize, store: Sto
     let (slots, slab) = (schedule.slots(), 64 * 128);
     let mut parts = DeviceTensor::<f32>::zeros(&device, &[slots * 2 * slab])?;
     let mut arrivals = DeviceTensor::<u64>::zeros(&device, &[2, slots.max(1)])?;
-    let strides = (Const, Const, Const, Multiple::new(slab)?, Multiple::new(2 * slab)?);
+    let strides = (
+        Const,
+        Const,
+        Const,
+        Multiple::new(slab)?,
+        Multiple::new(2 * slab)?,
+    );
     let layout = Layout::try_new((Const, Const, Const, 2, slots), strides)?;
 
     let stores = EitherHost {
@@ -70,9 +87,20 @@ fn run(ptx: &'static str, tiles: usize, splits: usize, blocks: usize, store: Sto
         },
     };
     let (factor, addend) = (0.0, nothing.lend()?);
-    let c = AddScaledHost { factor, addend, width: PhantomData };
-    let bias = AddBiasHost { bias: addend, is_for_rows: false };
-    let matrix_bias = AddScaledHost { factor, addend, width: PhantomData };
+    let c = AddScaledHost {
+        factor,
+        addend,
+        width: PhantomData,
+    };
+    let bias = AddBiasHost {
+        bias: addend,
+        is_for_rows: false,
+    };
+    let matrix_bias = AddScaledHost {
+        factor,
+        addend,
+        width: PhantomData,
+    };
     let end = (Activation::Identity.into(), stores);
     let finish = ReducedHost {
         parts: Tensor::new(parts.device_slice_mut(), layout)?,
@@ -82,7 +110,11 @@ fn run(ptx: &'static str, tiles: usize, splits: usize, blocks: usize, store: Sto
     let kernels = [Ptx::new(Gemm::ENTRY, Gemm::ARCH, ptx, ptx)];
     let arguments = (a.lend()?, b.lend()?, schedule, finish);
     // SAFETY: only the emulator runs it, where a race is an error and no more.
-    let launch = unsafe { device.prepare::<Gemm>(&kernels, blocks, arguments)?.start_early() };
+    let launch = unsafe {
+        device
+            .prepare::<Gemm>(&kernels, blocks, arguments)?
+            .start_early()
+    };
     Stream::new(&device)?.run(&launch)
 }
 
@@ -111,7 +143,10 @@ fn none_can_be_removed_unnoticed() {
             _ => "nanosleep.u32 0",
         };
         match run_every_path([&ptx[..at], substitute, &ptx[end..]].concat()) {
-            Ok(()) => { eprintln!("{} line {}", &ptx[at..end], ptx[..at].lines().count()); unnoticed.push(&ptx[at..end]) },
+            Ok(()) => {
+                eprintln!("{} line {}", &ptx[at..end], ptx[..at].lines().count());
+                unnoticed.push(&ptx[at..end])
+            }
             Err(error) => assert!(error.fault().is_some(), "{error}"),
         }
     }

@@ -65,7 +65,11 @@ fn every_convolution<T: ConvInput<T>>(name: &str) {
             groups: 1,
         });
         with_each_kernel(&mut ran, |choice| layer.check::<T, T>(&device, choice));
-        ran.extend(layer.check::<T, T>(&device, Choice::Insist(Algorithm::Direct)).unwrap());
+        ran.extend(
+            layer
+                .check::<T, T>(&device, Choice::Insist(Algorithm::Direct))
+                .unwrap(),
+        );
     }
     assert_all_ran(&device, &ran, ["conv", name]);
 }

@@ -11,7 +11,8 @@ const SMOOTH: [Activation; 3] = [Activation::Gelu, Activation::GeluTanh, Activat
 /// An activation of each value, which enters as the bias of a product of zeros.
 fn activated<T: GemmInput<Out>, Out: Scalar>(activation: Activation, values: &[f64]) -> Vec<f64> {
     let (device, count) = (device(), values.len());
-    let [a, b] = [[1, 16], [16, count]].map(|shape| DeviceTensor::<T>::zeros(&device, &shape).unwrap());
+    let [a, b] =
+        [[1, 16], [16, count]].map(|shape| DeviceTensor::<T>::zeros(&device, &shape).unwrap());
     let values = Vec::from_iter(values.iter().map(|value| value.cast::<Out>()));
     let bias = DeviceTensor::from_slice(&device, &[count], &values).unwrap();
     let mut d = DeviceTensor::zeros(&device, &[1, count]).unwrap();
@@ -49,7 +50,10 @@ fn activations_keep_a_nan_and_an_infinity() {
             activated::<bf16, bf16>(activation, &values),
             activated::<f64, f64>(activation, &values),
         ] {
-            assert!(found[0].is_nan() && found[1] == f64::INFINITY, "{activation:?}: {found:?}");
+            assert!(
+                found[0].is_nan() && found[1] == f64::INFINITY,
+                "{activation:?}: {found:?}"
+            );
         }
     }
 }
@@ -58,28 +62,44 @@ fn activations_keep_a_nan_and_an_infinity() {
 fn c_and_the_bias_broadcast_either_way_or_not_at_all() {
     let (device, [m, n]) = (device(), [72, 88]);
     let counted = |shape: [usize; 2], period: usize| {
-        let values = (0..shape[0] * shape[1]).map(|number| bf16::from_f32((number % period) as f32));
+        let values =
+            (0..shape[0] * shape[1]).map(|number| bf16::from_f32((number % period) as f32));
         DeviceTensor::from_slice(&device, &shape, &Vec::from_iter(values)).unwrap()
     };
     let ones = DeviceTensor::full(&device, &[n, 16], bf16::ONE).unwrap();
     let (a, b) = (ones.view().slice(0, ..m).unwrap(), ones.view().transposed());
-    let (stream, shapes) = (Stream::new(&device).unwrap(), [[m, n], [m, 1], [1, n], [1, 1]]);
+    let (stream, shapes) = (
+        Stream::new(&device).unwrap(),
+        [[m, n], [m, 1], [1, n], [1, 1]],
+    );
     let mut d = DeviceTensor::<bf16>::zeros(&device, &[m, n]).unwrap();
     let mut nothing = DeviceTensor::zeros(&device, &[0]).unwrap();
-    for (of_c, of_bias) in shapes.into_iter().flat_map(|c| shapes.map(|bias| (c, bias))) {
+    for (of_c, of_bias) in shapes
+        .into_iter()
+        .flat_map(|c| shapes.map(|bias| (c, bias)))
+    {
         let (c, bias) = (counted(of_c, 7), counted(of_bias, 13));
-        let at = |[rows, columns]: [usize; 2], index: usize| index / n % rows * columns + index % n % columns;
+        let at = |[rows, columns]: [usize; 2], index: usize| {
+            index / n % rows * columns + index % n % columns
+        };
         for beta in [0, 2] {
-            let expected = (0..m * n).map(|index| 16 + beta * (at(of_c, index) % 7) + at(of_bias, index) % 13);
+            let expected =
+                (0..m * n).map(|index| 16 + beta * (at(of_c, index) % 7) + at(of_bias, index) % 13);
             let expected = Vec::from_iter(expected.map(|sum| bf16::from_f32(sum as f32)));
             let gemm = Gemm::new(&a, &b).c(beta as f32, &c).bias(&bias).splits(1);
             let recipes = gemm.recipes(&d).unwrap();
             let is_swapped = |recipe: &&tilewright::Recipe| recipe.to_string().contains("swapped");
-            let both_ways = [recipes.iter().find(is_swapped), recipes.iter().find(|own| !is_swapped(own))];
+            let both_ways = [
+                recipes.iter().find(is_swapped),
+                recipes.iter().find(|own| !is_swapped(own)),
+            ];
             for recipe in both_ways.into_iter().flatten() {
                 let plan = gemm.clone().plan_with(recipe, &mut nothing, &mut d);
                 plan.unwrap().run(&stream).unwrap();
-                assert!(d.to_vec().unwrap() == expected, "{of_c:?} and {of_bias:?} by {recipe}");
+                assert!(
+                    d.to_vec().unwrap() == expected,
+                    "{of_c:?} and {of_bias:?} by {recipe}"
+                );
             }
         }
     }

@@ -56,7 +56,13 @@ impl Fusion {
         let activations: &[_] = match sum {
             DType::C32 | DType::C64 => &[Activation::Identity],
             DType::I32 => &[Activation::Identity, Activation::Relu],
-            _ => &[Activation::Identity, Activation::Relu, Activation::Gelu, Activation::GeluTanh, Activation::Silu],
+            _ => &[
+                Activation::Identity,
+                Activation::Relu,
+                Activation::Gelu,
+                Activation::GeluTanh,
+                Activation::Silu,
+            ],
         };
         let c = prop_oneof![
             Just(Addend::None),

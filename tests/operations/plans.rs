@@ -12,7 +12,8 @@ use crate::{archs, device};
 
 /// The recipe for packed, row-major operands on an H100.
 fn choice<T: GemmInput<Out>, Out: Scalar>([m, n, k]: [usize; 3]) -> String {
-    let layouts: [(&[usize], &[usize]); 3] = [(&[m, k], &[k, 1]), (&[k, n], &[n, 1]), (&[m, n], &[n, 1])];
+    let layouts: [(&[usize], &[usize]); 3] =
+        [(&[m, k], &[k, 1]), (&[k, n], &[n, 1]), (&[m, n], &[n, 1])];
     let recipe = Recipe::of_gemm::<T, Out>(&Device::emulator(), layouts);
     recipe.unwrap().to_string()
 }
@@ -72,13 +73,30 @@ fn repacked_operands_give_the_right_result() {
         (1, "A repacked along K, B repacked across K"),
         (2, "A repacked across K, B repacked along K"),
     ] {
-        product.frames = [Frame { step, ..Frame::PACKED }; 3];
-        let pick = |recipes: Vec<Recipe>| recipes.into_iter().find(|own| own.to_string().contains(words));
+        product.frames = [Frame {
+            step,
+            ..Frame::PACKED
+        }; 3];
+        let pick = |recipes: Vec<Recipe>| {
+            recipes
+                .into_iter()
+                .find(|own| own.to_string().contains(words))
+        };
         let kernels = product.check::<bf16, bf16>(&device, Choice::Among(&pick));
         assert!(kernels.unwrap().len() >= 3, "{words}");
     }
-    let pick = |recipes: Vec<Recipe>| recipes.into_iter().find(|own| own.to_string().contains("repacked"));
-    assert!(product.check::<i8, i32>(&device, Choice::Among(&pick)).unwrap().len() >= 3);
+    let pick = |recipes: Vec<Recipe>| {
+        recipes
+            .into_iter()
+            .find(|own| own.to_string().contains("repacked"))
+    };
+    assert!(
+        product
+            .check::<i8, i32>(&device, Choice::Among(&pick))
+            .unwrap()
+            .len()
+            >= 3
+    );
 }
 
 #[test]

@@ -13,18 +13,28 @@ fn full(device: &Device, shape: &[usize], value: f32) -> DeviceTensor<bf16> {
 #[test]
 fn a_recipe_runs_on_any_tensors_that_match_with_any_finish() {
     let device = device();
-    let layouts: [(&[usize], &[usize]); 3] = [(&[8, 2048], &[2048, 1]), (&[2048, 8], &[8, 1]), (&[8, 8], &[8, 1])];
+    let layouts: [(&[usize], &[usize]); 3] = [
+        (&[8, 2048], &[2048, 1]),
+        (&[2048, 8], &[8, 1]),
+        (&[8, 8], &[8, 1]),
+    ];
     let recipe = Recipe::of_gemm::<bf16, bf16>(&device, layouts).unwrap();
     assert!(recipe.splits() > 1.0, "{recipe}");
     let bytes = recipe.workspace_bytes();
     let mut memory = DeviceTensor::full(&device, &[bytes + 32], 0xff_u8).unwrap();
     let (stream, bias) = (Stream::new(&device).unwrap(), full(&device, &[8], -1024.0));
     for (value, expected) in [(1.0, 1024.0), (0.25, 0.0), (2.0, 3072.0)] {
-        let (a, b) = (full(&device, &[8, 2048], value), full(&device, &[2048, 8], 1.0));
+        let (a, b) = (
+            full(&device, &[8, 2048], value),
+            full(&device, &[2048, 8], 1.0),
+        );
         let mut d = full(&device, &[8, 8], f32::NAN);
         let mut workspace = memory.view_mut().slice(0, 16..16 + bytes).unwrap();
         let gemm = Gemm::new(&a, &b).bias(&bias).activation(Activation::Relu);
-        gemm.plan_with(&recipe, &mut workspace, &mut d).unwrap().run(&stream).unwrap();
+        gemm.plan_with(&recipe, &mut workspace, &mut d)
+            .unwrap()
+            .run(&stream)
+            .unwrap();
         assert_eq!(d.to_vec().unwrap(), [bf16::from_f32(expected); 64]);
     }
     let memory = memory.to_vec().unwrap();
@@ -53,7 +63,9 @@ fn tensors_or_a_workspace_that_do_not_fit_are_refused() {
         assert_refused(planned.map(drop), &["workspace", &bytes.to_string()]);
     }
     // SAFETY: it is the memory of a tensor that outlives it, and the plan is refused.
-    let alias = unsafe { TensorViewMut::<bf16, _>::from_raw_parts(&device, memory.device_pointer(), &[8, 8], &[8, 1]) };
+    let alias = unsafe {
+        TensorViewMut::<bf16, _>::from_raw_parts(&device, memory.device_pointer(), &[8, 8], &[8, 1])
+    };
     let mut alias = alias.unwrap();
     let planned = Gemm::new(&a, &b).plan_with(&recipe, &mut memory, &mut alias);
     assert_refused(planned.map(drop), &["workspace", "overlaps D"]);

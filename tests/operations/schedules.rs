@@ -15,8 +15,17 @@ fn fractions(device: &Device, shape: [usize; 2]) -> DeviceTensor<bf16> {
 }
 
 /// The bits of two runs in a row, in a workspace that starts full of `filling`.
-fn bits(device: &Device, [m, n, k]: [usize; 3], splits: Option<usize>, name: &str, filling: u8) -> [Vec<u32>; 2] {
-    let (a, b) = (fractions(device, [m, k]), fractions(device, [n, k]).transposed());
+fn bits(
+    device: &Device,
+    [m, n, k]: [usize; 3],
+    splits: Option<usize>,
+    name: &str,
+    filling: u8,
+) -> [Vec<u32>; 2] {
+    let (a, b) = (
+        fractions(device, [m, k]),
+        fractions(device, [n, k]).transposed(),
+    );
     let mut d = DeviceTensor::<f32>::zeros(device, &[m, n]).unwrap();
     let gemm = Gemm::new(&a, &b);
     let gemm = splits.into_iter().fold(gemm, Gemm::splits);
@@ -42,11 +51,31 @@ fn one_resident_cluster_is_enough_in_any_order_and_any_workspace() {
         (NonZeroUsize::new(1), ClusterOrder::Shuffled(5), 0x01),
     ];
     for (extents, splits, name) in [
-        ([72, 24, 640], Some(5), "hopper_small_gemm_bf16_row_col_64x16, split-K in 5"),
-        ([72, 24, 640], Some(5), "hopper_small_gemm_bf16_row_col_64x16, split-K in 5 with a second kernel"),
-        ([136, 40, 576], None, "hopper_small_gemm_bf16_row_col_64x16, stream-K"),
-        ([136, 72, 704], None, "hopper_gemm_bf16_row_col_128x80, stream-K"),
-        ([136, 264, 320], None, "hopper_cluster_gemm_bf16_row_col, stream-K"),
+        (
+            [72, 24, 640],
+            Some(5),
+            "hopper_small_gemm_bf16_row_col_64x16, split-K in 5",
+        ),
+        (
+            [72, 24, 640],
+            Some(5),
+            "hopper_small_gemm_bf16_row_col_64x16, split-K in 5 with a second kernel",
+        ),
+        (
+            [136, 40, 576],
+            None,
+            "hopper_small_gemm_bf16_row_col_64x16, stream-K",
+        ),
+        (
+            [136, 72, 704],
+            None,
+            "hopper_gemm_bf16_row_col_128x80, stream-K",
+        ),
+        (
+            [136, 264, 320],
+            None,
+            "hopper_cluster_gemm_bf16_row_col, stream-K",
+        ),
     ] {
         let runs = machines.map(|(resident_clusters, order, filling)| {
             let mut gpu = EmulatedGpu::default();
@@ -56,7 +85,10 @@ fn one_resident_cluster_is_enough_in_any_order_and_any_workspace() {
             bits(&Device::emulate(gpu), extents, splits, name, filling)
         });
         let runs = runs.as_flattened();
-        assert!(runs[0].iter().all(|&bits| f32::from_bits(bits).is_finite()), "{name}");
+        assert!(
+            runs[0].iter().all(|&bits| f32::from_bits(bits).is_finite()),
+            "{name}"
+        );
         assert!(runs.iter().all(|run| *run == runs[0]), "{name}");
     }
 }

@@ -35,7 +35,8 @@ fn a_stored_recipe_overrides_the_cost_function_on_its_own_card() {
 
     let tuning = Tuning::load(&path, &device).unwrap();
     let chosen = |device: &Device, splits: Option<usize>| {
-        let [a, d] = [[64, 256], [64, 64]].map(|shape| DeviceTensor::<bf16>::zeros(device, &shape).unwrap());
+        let [a, d] =
+            [[64, 256], [64, 64]].map(|shape| DeviceTensor::<bf16>::zeros(device, &shape).unwrap());
         let b = a.view().transposed();
         let gemm = splits.into_iter().fold(Gemm::new(&a, &b), Gemm::splits);
         gemm.tuning(&tuning).recipe(&d).unwrap().to_string()
@@ -49,11 +50,19 @@ fn a_stored_recipe_overrides_the_cost_function_on_its_own_card() {
 fn a_damaged_or_stale_file_is_reported_and_never_lost() {
     let (device, folder) = (Device::emulator(), tempfile::tempdir().unwrap());
     let path = folder.path().join("tuning.json");
-    let refused = |cause| assert_refused(Tuning::load(&path, &device).map(drop), &["tuning.json", cause]);
+    let refused = |cause| {
+        assert_refused(
+            Tuning::load(&path, &device).map(drop),
+            &["tuning.json", cause],
+        )
+    };
     refused("No such file");
     Tuning::new(&device).save(&path).unwrap();
     let whole = fs::read_to_string(&path).unwrap();
-    assert_refused(Tuning::load(&path, &other_card()).map(drop), &["stale", "132", "114"]);
+    assert_refused(
+        Tuning::load(&path, &other_card()).map(drop),
+        &["stale", "132", "114"],
+    );
     fs::write(&path, whole.replace("\"build\": \"", "\"build\": \"older ")).unwrap();
     refused("stale");
 

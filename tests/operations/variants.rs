@@ -14,7 +14,14 @@ use crate::products::Product;
 use crate::{archs, device_of, for_cases};
 
 /// Each kernel must meet each of these, which are parts of a recipe's description.
-const WAYS: [&str; 6] = ["whole", "split-K", "second kernel", "stream-K", "swapped", "unswapped"];
+const WAYS: [&str; 6] = [
+    "whole",
+    "split-K",
+    "second kernel",
+    "stream-K",
+    "swapped",
+    "unswapped",
+];
 
 /// The kernel, with its schedule and with the order of its operands.
 fn ways(recipe: &Recipe) -> [(&'static str, &'static str); 2] {
@@ -36,7 +43,8 @@ fn covers_every_way<T: GemmInput<Out>, Out: Scalar>(name: &str, seed: u8) {
     if !archs(&device).contains(&Arch::Sm90a) {
         return;
     }
-    let is_chosen = |kernel: &&str| kernel.starts_with("hopper") && kernel.contains(&format!("gemm_{name}_"));
+    let is_chosen =
+        |kernel: &&str| kernel.starts_with("hopper") && kernel.contains(&format!("gemm_{name}_"));
     let kernels = KERNELS.iter().map(|ptx| ptx.entry()).filter(is_chosen);
     let missing = kernels.flat_map(|kernel| WAYS.map(|way| (kernel, way)));
     let missing = RefCell::new(BTreeSet::from_iter(missing));
@@ -61,18 +69,23 @@ fn covers_every_way<T: GemmInput<Out>, Out: Scalar>(name: &str, seed: u8) {
         Fusion::any(T::Sum::DTYPE, Frame::any()),
         select(&[None, None, Some(2), Some(3)][..]),
     );
-    for_cases(seed, 1500, problems, |([m, n], k, batch, frames, fusion, splits)| {
-        let product = Product {
-            extents: [m, n, k],
-            batches: [batch, None],
-            frames,
-            fusion: Fusion { splits, ..fusion },
-            allows_tf32: true,
-        };
-        if !missing.borrow().is_empty() {
-            (product.check::<T, Out>(&device, Choice::Among(&pick))).unwrap();
-        }
-    });
+    for_cases(
+        seed,
+        1500,
+        problems,
+        |([m, n], k, batch, frames, fusion, splits)| {
+            let product = Product {
+                extents: [m, n, k],
+                batches: [batch, None],
+                frames,
+                fusion: Fusion { splits, ..fusion },
+                allows_tf32: true,
+            };
+            if !missing.borrow().is_empty() {
+                (product.check::<T, Out>(&device, Choice::Among(&pick))).unwrap();
+            }
+        },
+    );
     // A real GPU has so many multiprocessors that these few tiles give it no stream-K.
     let mut missing = missing.into_inner();
     missing.retain(|(_, way)| device.multiprocessors() == 7 || *way != "stream-K");

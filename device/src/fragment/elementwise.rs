@@ -11,8 +11,9 @@ use crate::ConvertFrom;
 impl<T: Element, L: Distribution> Fragment<T, L> {
     /// Applies `function` to each element.
     #[inline]
-    pub fn map<U: Element>(&self, function: impl FnMut(T) -> U) -> Fragment<U, L> {
-        Fragment::new(self.values.map(function))
+    pub fn map<U: Element>(&self, mut function: impl FnMut(T) -> U) -> Fragment<U, L> {
+        let values = self.values.as_slice();
+        Fragment::new(VgprTensor::from_fn(|index| function(values[index])))
     }
 
     /// Rounds each element to `U`.

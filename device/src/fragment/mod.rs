@@ -13,7 +13,7 @@ pub(crate) use distributions::distribution;
 pub use distributions::{MmaA, MmaB, MmaC, MmaExtent, WarpgroupA, WarpgroupTile};
 pub use rows::{Accumulator, BroadcastsTo, MmaRows, WarpgroupRows};
 use tilewright_layout::{
-    Const, Count, DivisibleBy, Element, Interleaved, Shape, SizeOf, StaticLayout, StaticShape,
+    Count, DivisibleBy, Element, Interleaved, Shape, SizeOf, StaticLayout, StaticShape,
     ThreadLayout, VgprTensor, unroll,
 };
 
@@ -134,11 +134,8 @@ impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
         mut visit: impl FnMut(usize, Fragment<T, WarpgroupTile<Width>>),
     ) {
         unroll::<Ratio<N, Width>>(|block| {
-            let values = self
-                .values
-                .view()
-                .tile::<(Const<2>, Const<2>, Width::Eighth)>((0, 0, block));
-            visit(block, Fragment::new(values.to_registers()));
+            let values = &self.values.as_slice()[block * Width::SIZE / 2..];
+            visit(block, Fragment::new(VgprTensor::from_fn(|own| values[own])));
         });
     }
 }

@@ -1,8 +1,9 @@
-//! Checks the Hopper GEMM with the epilogue that normalises rows.
+//! Checks the Hopper GEMM with the finish that normalises rows.
 
 use anyhow::Result;
-use tilewright_example_kernels::epilogue::{NormalizeHost, embed};
+use tilewright_example_kernels::epilogue::{NormalizeHost, TILE, embed};
 use tilewright_host::{DeviceTensor, Stream, bf16};
+use tilewright_kernels::gemm::{Division, Shares};
 use tilewright_layout::launch::Arch;
 
 use crate::KERNELS;
@@ -24,13 +25,15 @@ pub(crate) fn run(stream: &Stream) -> Result<()> {
     b.reshape(&[n, k, 1])?;
     let mut output = DeviceTensor::<bf16>::zeros(stream.device(), &[m, n])?;
 
-    let epilogue = NormalizeHost {
+    let finish = NormalizeHost {
         output: output.lend_mut()?,
         epsilon: 1e-12,
     };
-    let (blocks, splits) = (stream.device().multiprocessors(), 1);
-    // SAFETY: each row has one warpgroup to write it, as the epilogue asserts.
-    unsafe { stream.launch::<embed>(KERNELS, blocks, (a.lend()?, b.lend()?, splits, epilogue)) }?;
+    let tiles = [m.div_ceil(TILE[0]), 1, k.div_ceil(TILE[2]), 1];
+    let blocks = stream.device().multiprocessors();
+    let schedule = Shares::new(tiles, Division::Split(1), blocks, 1)?;
+    // SAFETY: each row has one warpgroup to write it, as the finish asserts.
+    unsafe { stream.launch::<embed>(KERNELS, blocks, (a.lend()?, b.lend()?, schedule, finish)) }?;
 
     let sums = product(&inputs, &weights)?;
     let length = |row| (0..n).fold(0.0, |length, column| sums[[row, column]].hypot(length));

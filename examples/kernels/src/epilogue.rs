@@ -1,12 +1,14 @@
-//! An epilogue of one's own on the stock Hopper GEMM: embeddings that leave it with unit length.
+//! A finish of one's own on the stock Hopper GEMM: embeddings that leave it with unit length.
 
 use tilewright_device::prelude::*;
-use tilewright_device::{Bands, ByRows, Warpgroup, WarpgroupTile, Work};
-use tilewright_kernels::gemm::{Epilogue, TileA, TileB, TileD, Tiles, TmaLoader, hopper_gemm};
+use tilewright_device::{Bands, ByRows};
+use tilewright_kernels::gemm::{
+    Cooperative, Finish, Shares, Slab, Sums, TileA, TileB, Tiles, TmaLoader, warpgroup_gemm,
+};
 
-/// The longest embedding. A whole row must be in one tile to be measured.
-const WIDTH: usize = 128;
-type Tiling = Tiles<shape!(128, WIDTH, 64), 4>;
+/// The rows and columns of a tile, and its step along K. A whole embedding must fit in its width.
+pub const TILE: [usize; 3] = [128, 128, 64];
+type Tiling = Tiles<shape!(TILE[0], TILE[1], TILE[2]), 4>;
 type Operand<Tile> = TmaLoader<bf16, Tile, ByRows>;
 
 /// Scales each row of one product to unit length, while it is still in registers.
@@ -19,28 +21,25 @@ pub struct Normalize {
     pub epsilon: f32,
 }
 
-impl Epilogue<Tiling> for Normalize {
+impl Finish<Tiling, f32> for Normalize {
     type Staging = ();
 
-    fn store(
-        &mut self,
-        work: &Work,
-        sums: Fragment<f32, WarpgroupTile<Const<WIDTH>>>,
-        warpgroup: Warpgroup,
-        _: &mut (),
-    ) {
+    fn finish(&mut self, slab: &Slab<'_, Tiling>, sums: Sums<Tiling, f32>, _: &mut ()) {
+        let work = slab.work;
         assert!(work.column == 0, "a row is longer than the tile");
-        assert!(work.plane == 0, "it takes one product, with no split");
+        assert!(work.plane == 0, "it takes one product");
+        assert!(work.part.count == 1, "it takes whole sums");
         let squares = (sums * sums).reduce_rows(|a, b| a + b); // (64, 1)
-        let unit = sums * (squares + self.epsilon).map(math::rsqrt); // (64, WIDTH)
-
-        let tile = self.output.view_mut().tile::<TileD<Tiling>>((work.row, 0));
-        let mut rows = tile.tile::<shape!(64, WIDTH)>((warpgroup.index(), 0));
-        unit.convert().store(&mut rows);
+        let unit = sums * (squares + self.epsilon).map(math::rsqrt); // (64, 128)
+        unit.convert().store(&mut slab.of(self.output.view_mut()));
     }
 }
 
 instantiate! {
-    /// The stock loaders, main loop and tile order, with our epilogue.
-    pub embed = hopper_gemm<Tiling, Operand<TileA<Tiling>>, Operand<TileB<Tiling>>, Normalize, Bands<8>>;
+    /// The stock schedule and main loop, with our finish.
+    pub embed = warpgroup_gemm<
+        Shares<Bands<8>>,
+        Cooperative<Tiling, Operand<TileA<Tiling>>, Operand<TileB<Tiling>>>,
+        Normalize,
+    >;
 }

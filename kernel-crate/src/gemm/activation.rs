@@ -123,7 +123,7 @@ impl Activate<f32> for RunTimeActivation {
 }
 
 impl<T: Tiling<N: WgmmaWidth>> Step<T, f32> for RunTimeActivation {
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, _: &Slab<'_, T>, sums: Sums<T, f32>) -> Sums<T, f32> {
         activated!(self, sums, math::relu, |x| self.gated(x))
     }
@@ -145,7 +145,7 @@ impl Activate<i32> for RunTimeActivation {
 }
 
 impl<T: Tiling<N: WgmmaWidth>> Step<T, i32> for RunTimeActivation {
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, _: &Slab<'_, T>, sums: Sums<T, i32>) -> Sums<T, i32> {
         activated!(self, sums, |x| x.max(0))
     }

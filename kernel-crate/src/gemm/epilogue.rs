@@ -71,7 +71,7 @@ pub type TmaEpilogue<Out, Width> = TmaStore<Out, Width>;
 struct InOrder<Order>(TileGrid, PhantomData<Order>);
 
 impl<Order: TileOrder> Schedule for InOrder<Order> {
-    #[inline]
+    #[inline(always)]
     fn for_each<Cluster: Count>(&self, visit: impl FnMut(Work)) {
         Order::for_each(self.0, visit);
     }
@@ -84,7 +84,7 @@ pub(super) struct AsFinish<E: Argument>(E);
 impl<T: Tiling<N: WgmmaWidth>, E: Epilogue<T>> Finish<T, f32> for AsFinish<E> {
     type Staging = E::Staging;
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, f32>, staging: &mut E::Staging) {
         self.0.store(slab.work, sums, slab.warpgroup, staging);
     }
@@ -98,7 +98,7 @@ macro_rules! finishes {
         {
             type Staging = <Self as Finish<T, f32>>::Staging;
 
-            #[inline]
+            #[inline(always)]
             fn store(
                 &mut self,
                 work: &Work,
@@ -127,7 +127,7 @@ where
 {
     type Staging = Overlay<<TmaBatchMut<Out, L> as Epilogue<T>>::Staging, Other::Staging>;
 
-    #[inline]
+    #[inline(always)]
     fn store(
         &mut self,
         work: &Work,

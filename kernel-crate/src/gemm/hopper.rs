@@ -32,15 +32,20 @@ pub fn warpgroup_gemm<S: Schedule, L: MainLoop, F: Finish<L::Tiling, L::Sum>>(
     run::<Self, L, F>(a, b, schedule, finish, memory);
 }
 
+/// The producers fill each stage, and one team drains it.
+type Ends<L> = Between<<L as MainLoop>::Producers, Team<L>>;
+
 /// A block's shared memory.
 #[derive(Shared)]
 pub(super) struct Memory<L: MainLoop, F: Finish<L::Tiling, L::Sum>> {
     staging: PerWarpgroup<F::Staging, Consumers<L>>,
-    pipeline: Pipeline<L::Stage, Stages<L>, L::Cluster, Between<L::Producers, Team<L>>>,
+    pipeline: Pipeline<L::Stage, Stages<L>, L::Cluster, Ends<L>>,
     turns: Turns<L::Teams, Team<L>>,
 }
 
-#[inline]
+// LLVM optimises the whole finish again for each function around it that is not always inlined.
+#[inline(always)]
+#[rustfmt::skip]
 pub(super) fn run<Kernel: LaunchBounds, L: MainLoop, F: Finish<L::Tiling, L::Sum>>(
     a: L::A,
     b: L::B,
@@ -64,12 +69,12 @@ pub(super) fn run<Kernel: LaunchBounds, L: MainLoop, F: Finish<L::Tiling, L::Sum
         });
     });
 
-    let consumers = role::<Consumers<L>>(|warpgroup| {
+    let consumers = role::<Consumers<L>>(#[inline(always)] |warpgroup| {
         let mut consumer = memory.pipeline.consumer(warpgroup);
         let (mut staging, mut turn) = (memory.staging.of(warpgroup), memory.turns.of(warpgroup));
         finish.prepare();
         wait_for_previous_kernel();
-        schedule.for_each::<L::Cluster>(|work| {
+        schedule.for_each::<L::Cluster>(#[inline(always)] |work| {
             if !turn.deal() {
                 return consumer.skip(work.each_step().len());
             }

@@ -40,7 +40,7 @@ impl<T: Element, S: StaticShape> VgprTensor<T, S> {
     }
 
     /// A tensor whose elements are `element` of their 1-D index.
-    #[inline]
+    #[inline(always)]
     pub fn from_fn(mut element: impl FnMut(usize) -> T) -> Self {
         let mut tensor = Self::zeros();
         unroll::<S>(|index| tensor.as_mut_slice()[index] = element(index));

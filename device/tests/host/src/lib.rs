@@ -15,3 +15,7 @@ struct TensorCores;
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/copies.md")]
 struct Copies;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/hopper.md")]
+struct Hopper;

@@ -76,7 +76,7 @@ where
         self.1.prepare();
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>, staging: &mut Self::Staging) {
         self.1.finish(slab, self.0.apply(slab, sums), staging);
     }

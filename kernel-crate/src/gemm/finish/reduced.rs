@@ -4,7 +4,9 @@ use core::array;
 
 use tilewright_device::math::Scalar;
 use tilewright_device::thread::{Scope, fence};
-use tilewright_device::{Argument, Atomic, Atomics, GlobalTensorMut, MmaExtent, Part, WgmmaWidth};
+use tilewright_device::{
+    Argument, Atomic, Atomics, GlobalTensorMut, MmaExtent, Part, WgmmaWidth, for_each_rolled,
+};
 use tilewright_layout::{Const, Element, Layout, Multiple, RowMajor, VgprTensor, copy, unroll};
 
 use super::{Finish, Slab, Sums};
@@ -57,7 +59,7 @@ where
         self.then.prepare();
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, mut sums: Sums<T, Sum>, staging: &mut F::Staging) {
         let part = slab.work.part;
         if part.count > 1 {
@@ -133,10 +135,16 @@ impl<Sum: Scalar, N: WgmmaWidth, F: Argument> Reduced<Sum, N, F> {
         let place = (.., .., slab.warpgroup.thread(), slab.index, slot);
         let part = self.parts.view().transform(place); // (4, N / 8)
         let (vectors, _) = sums.values_mut().as_mut_slice().as_chunks_mut::<4>();
-        // A vector at a time, since there may be no room for a whole part beside the sums.
-        unroll::<N::Eighth>(|index| {
-            let vector = part.transform((.., index)).to_registers();
-            vectors[index] = array::from_fn(|lane| vectors[index][lane].plus(vector.get(lane)));
+        // `ptxas` starts all of a block's loads at once, and a wide part has no room beside the sums.
+        let rounds = N::SIZE.div_ceil(128);
+        for_each_rolled(rounds, |round| {
+            unroll::<N::Eighth>(|index| {
+                if index * rounds / vectors.len() == round {
+                    let vector = part.transform((.., index)).to_registers();
+                    let sums = &mut vectors[index];
+                    *sums = array::from_fn(|lane| sums[lane].plus(vector.get(lane)));
+                }
+            });
         });
     }
 }

@@ -32,7 +32,7 @@ impl<T: Tiling<N: WgmmaWidth>, Sum: Scalar> Step<T, Sum> for Scale<Sum>
 where
     Self: Argument,
 {
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, _: &Slab<'_, T>, sums: Sums<T, Sum>) -> Sums<T, Sum> {
         match self.is_one {
             true => sums,
@@ -52,7 +52,7 @@ pub struct AddBias<A: Argument> {
 }
 
 impl<T: Tiling<N: WgmmaWidth>, Sum: Scalar, A: Addend<Sum>> Step<T, Sum> for AddBias<A> {
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>) -> Sums<T, Sum> {
         if self.bias.is_absent() {
             sums
@@ -85,7 +85,7 @@ where
     A: Addend<Sum>,
     Width: WgmmaWidth,
 {
-    #[inline]
+    #[inline(always)]
     fn apply(&mut self, slab: &Slab<'_, T>, mut sums: Sums<T, Sum>) -> Sums<T, Sum> {
         if !self.addend.is_absent() {
             for_each_rolled(slab.blocks::<Width>(), |block| {

@@ -38,7 +38,7 @@ where
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>, queue: &mut Self::Staging) {
         let mut rows = slab.of(self.matrix(slab.work.plane)); // (64, N)
         sums.for_each_columns::<Width>(|block, sums| {
@@ -62,7 +62,7 @@ where
     /// The gap after each row puts neighbouring rows in different banks.
     type Staging = LdsTile<Out, RowMajor<Const<64>, Const<32>, Const<40>>>;
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, mut sums: Sums<T, Sum>, staged: &mut Self::Staging) {
         for_each_rolled(slab.blocks::<Const<32>>(), |block| {
             sums.with_columns::<Const<32>>(block, |sums| copy(&sums.convert::<Out>(), staged));
@@ -90,7 +90,7 @@ pub struct ThroughShared<O: Argument> {
 impl<T: Tiling<N: WgmmaWidth>, Sum: Element, O: Output<Sum>> Finish<T, Sum> for ThroughShared<O> {
     type Staging = LdsTile<Sum, SumTile<Sum, Block>>;
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, mut sums: Sums<T, Sum>, staged: &mut Self::Staging) {
         let rows = slab.of(Coordinates::of_matrix(self.output.extents())); // (64, N)
         for_each_rolled(rows.tile_count::<Block>().1, |block| {
@@ -120,7 +120,7 @@ where
         self.second.prepare();
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>, staging: &mut Self::Staging) {
         match self.first.shape().2 {
             0 => self.second.finish(slab, sums, &mut staging.1),

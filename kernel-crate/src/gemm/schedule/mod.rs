@@ -125,7 +125,7 @@ impl<Order> Shares<Order> {
 
 impl<Order: TileOrder> Shares<Order> {
     /// Visits the work of one of `blocks` blocks.
-    #[inline]
+    #[inline(always)]
     fn for_block(&self, block: u32, blocks: u32, cluster: u32, mut visit: impl FnMut(Work)) {
         let divide = |number: u32, by: Divisor| {
             let (quotient, remainder) = by.divide(Position::new(number as isize));
@@ -173,7 +173,7 @@ impl<Order: TileOrder> Shares<Order> {
 }
 
 impl<Order: TileOrder> Schedule for Shares<Order> {
-    #[inline]
+    #[inline(always)]
     fn for_each<Cluster: Count>(&self, visit: impl FnMut(Work)) {
         assert!(
             self.cluster as usize == Cluster::COUNT,
