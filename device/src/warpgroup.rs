@@ -5,7 +5,7 @@ use core::marker::PhantomData;
 use tilewright_layout::{Const, Count, unroll};
 
 use crate::shared::Barriers;
-use crate::thread::{WARP_SIZE, elect_one, thread_idx_x};
+use crate::thread::{WARP_SIZE, elect_one, fresh_thread_idx};
 use crate::{Shared, collective_ptx};
 
 /// One of the warpgroups of a [role](crate::role), as its threads see it.
@@ -42,7 +42,7 @@ impl Warpgroup {
     /// This thread's index in it.
     #[inline]
     pub fn thread(self) -> usize {
-        thread_idx_x() % Self::THREADS
+        fresh_thread_idx() % Self::THREADS
     }
 
     /// Waits for its threads, and orders their accesses to memory.

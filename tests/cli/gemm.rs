@@ -18,7 +18,7 @@ fn with_no_arguments_it_runs_the_hopper_kernel() {
     let output = Folder::new().run("gemm --device emulator");
     for part in [
         "emulator",
-        "hopper_gemm_bf16",
+        "kernel    hopper_",
         "findings  none",
         "against float64",
     ] {

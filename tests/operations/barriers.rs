@@ -29,7 +29,29 @@ const ORDERING: [&str; 10] = [
 ];
 
 /// Those that it does not need, in alphabetical order.
-const SPARE: [&str; 0] = [];
+const SPARE: [&str; 12] = [
+    // Two stages and a turn are handed on after a warp barrier, in case lanes read for themselves.
+    "bar.warp.sync",
+    "bar.warp.sync",
+    "bar.warp.sync",
+    // After each kind of TMA store, only so that `ptxas` sees the warp converge.
+    "bar.warp.sync",
+    "bar.warp.sync",
+    // Each kind waits at the end for the stores of both. The test removes the pair as well.
+    FINAL_WAIT,
+    FINAL_WAIT,
+    // The acquire after the last arrival is needed only if two parts arrive at once.
+    "fence.acq_rel.gpu",
+    // After `mbarrier.init`, where the block's barrier is enough by the manual.
+    "fence.proxy.async",
+    // The consumers' own is needed only if K is 0, when they never wait for the producer.
+    "griddepcontrol.wait",
+    // Later steps continue in the same accumulators, which needs no fence.
+    "wgmma.fence",
+    // LLVM peels the first step, which has no earlier product to wait for.
+    "wgmma.wait_group.sync.aligned 1",
+];
+const FINAL_WAIT: &str = "cp.async.bulk.wait_group.read 0";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Store {
@@ -70,14 +92,8 @@ fn run(
     let (slots, slab) = (schedule.slots(), 64 * 128);
     let mut parts = DeviceTensor::<f32>::zeros(&device, &[slots * 2 * slab])?;
     let mut arrivals = DeviceTensor::<u64>::zeros(&device, &[2, slots.max(1)])?;
-    let strides = (
-        Const,
-        Const,
-        Const,
-        Multiple::new(slab)?,
-        Multiple::new(2 * slab)?,
-    );
-    let layout = Layout::try_new((Const, Const, Const, 2, slots), strides)?;
+    let strides = (Const, Const, Const, Multiple::new(slab)?);
+    let layout = Layout::try_new((Const, Const, Const, 2 * slots), strides)?;
 
     let stores = EitherHost {
         first: by_rows.lend_mut()?,
@@ -143,18 +159,21 @@ fn none_can_be_removed_unnoticed() {
             _ => "nanosleep.u32 0",
         };
         match run_every_path([&ptx[..at], substitute, &ptx[end..]].concat()) {
-            Ok(()) => {
-                eprintln!("{} line {}", &ptx[at..end], ptx[..at].lines().count());
-                unnoticed.push(&ptx[at..end])
-            }
+            Ok(()) => unnoticed.push((&ptx[at..end], at)),
             Err(error) => assert!(error.fault().is_some(), "{error}"),
         }
     }
     unnoticed.sort_unstable();
-    let are_spare = (unnoticed.iter().zip(SPARE)).all(|(found, spare)| found.starts_with(spare));
+    let are_spare = (unnoticed.iter().zip(SPARE)).all(|(found, spare)| found.0.starts_with(spare));
     assert!(
         are_spare && unnoticed.len() == SPARE.len(),
         "{unnoticed:#?}"
     );
     assert!(starts.len() > 30, "only {} were found", starts.len());
+
+    let mut with_neither = ptx.to_owned();
+    for &(_, at) in (unnoticed.iter().rev()).filter(|(found, _)| *found == FINAL_WAIT) {
+        with_neither.replace_range(at..at + FINAL_WAIT.len(), "nanosleep.u32 0");
+    }
+    assert!(run_every_path(with_neither).unwrap_err().fault().is_some());
 }

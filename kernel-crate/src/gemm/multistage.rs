@@ -1,6 +1,6 @@
 //! The GEMM for Ampere and later, in which every thread both copies and multiplies.
 
-use tilewright_device::thread::sync_threads;
+use tilewright_device::thread::{block_dim_x, sync_threads};
 use tilewright_device::{BlockCopies, LdsTile, Multistage, Overlay, SumTile, TileOrder, kernel};
 use tilewright_layout::Coordinates;
 
@@ -39,6 +39,8 @@ pub fn multistage_gemm<T, E, A, B, O, Order>(
     O: Output<E::Sum>,
     Order: TileOrder,
 {
+    // Known once here, it is not tested again in every step.
+    assert!(block_dim_x().get() == E::THREADS, "the block lacks threads");
     let Overlay(mut stages, mut staged) = shared;
     Order::for_each(grid::<T>(&a, &b, splits), |work| {
         let mut sums = E::zeros();

@@ -65,15 +65,8 @@ where
             slabs: 0,
             slots: 0,
         });
-        let slab = 64 * N::SIZE;
-        let shape = (Const, N::Eighth::VALUE, Const, slabs, slots);
-        let strides = (
-            Const,
-            Const,
-            Const,
-            Multiple::new(slab)?,
-            Multiple::new(slab * slabs)?,
-        );
+        let shape = (Const, N::Eighth::VALUE, Const, slabs * slots);
+        let strides = (Const, Const, Const, Multiple::new(64 * N::SIZE)?);
         Ok(ReducedHost {
             parts: lend_mut(parts, Layout::try_new(shape, strides)?)?,
             arrivals: lend_mut(arrivals, Layout::try_new((slabs, slots), (slots, Const))?)?,

@@ -1,22 +1,26 @@
 //! Adding up the parts of a tile that several blocks have summed, inside the kernel.
 
 use core::array;
+use core::ops::RangeFull;
 
 use tilewright_device::math::Scalar;
 use tilewright_device::thread::{Scope, fence};
 use tilewright_device::{
-    Argument, Atomic, Atomics, GlobalTensorMut, MmaExtent, Part, WgmmaWidth, for_each_rolled,
+    Argument, Atomic, Atomics, GlobalTensorMut, MmaExtent, Part, Warpgroups, WgmmaWidth,
+    for_each_rolled,
 };
-use tilewright_layout::{Const, Element, Layout, Multiple, RowMajor, VgprTensor, copy, unroll};
+use tilewright_layout::{
+    Const, Count, Element, Layout, Multiple, RowMajor, VgprTensor, copy, unroll,
+};
 
 use super::{Finish, Slab, Sums};
 use crate::gemm::Tiling;
 
-/// Where parts wait, as (4 sums, N / 8 vectors, threads, slabs of a tile, slots). A warp moves
+/// Where parts wait, as (4 sums, N / 8 vectors, threads, the slabs of every slot). A warp moves
 /// whole lines.
 pub type PartialSums<N> = Layout<
-    (Const<4>, <N as MmaExtent>::Eighth, Const<128>, usize, usize),
-    (Const<1>, Const<512>, Const<4>, Multiple<4>, Multiple<4>),
+    (Const<4>, <N as MmaExtent>::Eighth, Const<128>, usize),
+    (Const<1>, Const<512>, Const<4>, Multiple<4>),
 >;
 
 /// The counters of parts that have arrived, as (slabs of a tile, slots).
@@ -124,16 +128,15 @@ impl<Sum: Scalar, N: WgmmaWidth, F: Argument> Reduced<Sum, N, F> {
 
     #[inline]
     fn leave<T: Tiling<N = N>>(&mut self, slab: &Slab<'_, T>, sums: &Sums<T, Sum>) {
-        let (part, thread) = (slab.work.part, slab.warpgroup.thread());
-        let place = (.., .., thread, slab.index, part.slot(part.index));
+        let part = slab.work.part;
+        let place = place(slab, part.slot(part.index));
         let vectors = VgprTensor::from_fn(|value| sums.values().as_slice()[value]); // (4, N / 8)
         copy(&vectors, &mut self.parts.view_mut().transform(place));
     }
 
     #[inline]
     fn add<T: Tiling<N = N>>(&self, slab: &Slab<'_, T>, slot: usize, sums: &mut Sums<T, Sum>) {
-        let place = (.., .., slab.warpgroup.thread(), slab.index, slot);
-        let part = self.parts.view().transform(place); // (4, N / 8)
+        let part = self.parts.view().transform(place(slab, slot)); // (4, N / 8)
         let (vectors, _) = sums.values_mut().as_mut_slice().as_chunks_mut::<4>();
         // `ptxas` starts all of a block's loads at once, and a wide part has no room beside the sums.
         let rounds = N::SIZE.div_ceil(128);
@@ -147,4 +150,12 @@ impl<Sum: Scalar, N: WgmmaWidth, F: Argument> Reduced<Sum, N, F> {
             });
         });
     }
+}
+
+/// This thread's vectors in a slot. Were the slab a mode of its own, each vector's offset would be
+/// computed ahead of the loop over tiles, and spill.
+#[inline]
+fn place<T: Tiling>(slab: &Slab<'_, T>, slot: usize) -> (RangeFull, RangeFull, usize, usize) {
+    let earlier = slot * Warpgroups::<T::M>::COUNT;
+    (.., .., slab.warpgroup.thread(), earlier + slab.index)
 }
