@@ -90,9 +90,7 @@ pub use mma::*;
 pub use pipeline::{Between, Consumer, Multistage, Pipeline, Producer, ProducerRegisters, Stage};
 pub use reducer::BlockReducer;
 pub use roles::{LaunchBounds, Role, Roles, role, split_block};
-#[doc(hidden)]
-pub use share::for_each_run;
-pub use share::{for_each_in_grid, for_each_rolled};
+pub use share::{for_each_in_grid, for_each_rolled, for_each_run};
 pub use shared::{Overlay, Shared};
 pub use tile_order::{Bands, Part, TileGrid, TileOrder, Work};
 pub use tilewright_layout::launch::Argument;

@@ -150,7 +150,6 @@ pub fn erfc(x: f32) -> f32 {
 }
 
 /// e to the power `x` in double precision, for `x` held to ±708. `libm`'s needs a stack.
-#[doc(hidden)]
 #[inline]
 pub fn exp_f64(x: f64) -> f64 {
     /// Adding this leaves the nearest integer in the low bits.
@@ -168,7 +167,6 @@ pub fn exp_f64(x: f64) -> f64 {
 }
 
 /// The error function in double precision, within 10⁻¹⁴. It takes about 20 + 3x² turns of a loop.
-#[doc(hidden)]
 #[inline]
 pub fn erf_f64(x: f64) -> f64 {
     /// Past this, the function rounds to ±1.

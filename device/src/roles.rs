@@ -22,6 +22,8 @@ const MOST: usize = 256;
 /// [`registers`](Role::registers), the others share what the kernel's `threads` and `blocks_per_sm`
 /// leave. Roles that do not add up to the block, or a budget that cannot be met, do not compile.
 ///
+/// Registers are traded from what the launch gave, so only one call in a kernel may state any.
+///
 /// ```
 /// use tilewright_device::prelude::*;
 /// use tilewright_device::{role, split_block};

@@ -135,7 +135,6 @@ pub fn warp_idx() -> Uniform<usize> {
 }
 
 /// This warp's (row, column) among warps that stand `rows` to a column.
-#[doc(hidden)]
 #[inline]
 pub fn warp_in_columns_of(rows: usize) -> (usize, usize) {
     let warp = thread_idx_x() / WARP_SIZE;

@@ -28,7 +28,6 @@ impl Finish<Tiling, f32> for Normalize {
         let work = slab.work;
         assert!(work.column == 0, "a row is longer than the tile");
         assert!(work.plane == 0, "it takes one product");
-        assert!(work.part.count == 1, "it takes whole sums");
         let squares = (sums * sums).reduce_rows(|a, b| a + b); // (64, 1)
         let unit = sums * (squares + self.epsilon).map(math::rsqrt); // (64, 128)
         unit.convert().store(&mut slab.of(self.output.view_mut()));

@@ -60,8 +60,8 @@ pub(super) fn run<Kernel: LaunchBounds, L: MainLoop, F: Finish<L::Tiling, L::Sum
         let mut producer = memory.pipeline.producer(threads);
         a.prepare();
         b.prepare();
-        allow_next_kernel();
         wait_for_previous_kernel();
+        allow_next_kernel();
         schedule.for_each::<L::Cluster>(|work| {
             for step in work.each_step() {
                 producer.fill(|stage, delivery| L::load(&a, &b, &work, step, stage, delivery));
@@ -78,6 +78,7 @@ pub(super) fn run<Kernel: LaunchBounds, L: MainLoop, F: Finish<L::Tiling, L::Sum
             if !turn.deal() {
                 return consumer.skip(work.each_step().len());
             }
+            assert!(F::TAKES_PARTS || work.part.count == 1, "a divided tile needs `Reduced`");
             let slab = Slab::new(&work, warpgroup);
             turn.wait();
             let sums = L::multiply(&mut consumer, &slab, || turn.pass()); // (64, N)

@@ -25,7 +25,7 @@ pub trait Operand: Argument {
     /// Its shape.
     fn extents(&self) -> (usize, usize, usize);
 
-    /// Does what can be done before the first tile is wanted.
+    /// Does what can be done before the first tile is wanted, without touching its elements.
     #[inline]
     fn prepare(&self) {}
 }

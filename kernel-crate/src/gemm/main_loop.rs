@@ -105,6 +105,12 @@ where
         slab: &Slab<'_, T>,
         pass: impl FnOnce(),
     ) -> Sums<T, Self::Sum> {
+        const {
+            assert!(
+                T::Stages::COUNT >= 2,
+                "a product holds its stage until the next has started, which takes two stages"
+            )
+        };
         let mut product = WarpgroupProduct::new();
         for _ in slab.work.each_step() {
             product.add(consumer.wait(), |sums, (a, b)| {

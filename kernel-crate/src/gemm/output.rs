@@ -74,6 +74,8 @@ where
 }
 
 /// Two outputs, finishes or addends in one kernel. The launch picks the second by leaving the first empty.
+///
+/// An output is left empty by giving it no rows, and a finish or an addend by giving it no matrices.
 #[derive(Argument)]
 #[argument(host = EitherHost)]
 pub struct Either<A: Argument, B: Argument> {

@@ -8,7 +8,7 @@ use crate::gemm::{Either, Tiling};
 
 /// A batch of the result's shape (M, N, matrices) that reads as `Sum`. A stride of zero repeats it.
 pub trait Addend<Sum: Element>: Argument {
-    /// Whether the launch left it out.
+    /// Whether the launch left it out, which for a tensor is to give it no matrices.
     fn is_absent(&self) -> bool;
 
     /// Reads the first rows of one of a slab's blocks of columns, in the shape that `L` spreads.

@@ -32,6 +32,9 @@ pub trait Finish<T: Tiling<N: WgmmaWidth>, Sum: Element>: Argument {
     /// The shared memory that each consumer warpgroup needs for it.
     type Staging: Shared;
 
+    /// Whether it adds up the parts of a tile that is divided along K. If not, such a tile panics.
+    const TAKES_PARTS: bool = false;
+
     /// Does what can be done before the first tile, without touching a tensor's elements.
     #[inline]
     fn prepare(&self) {}
@@ -70,6 +73,8 @@ where
     Rest: Finish<T, Sum>,
 {
     type Staging = Rest::Staging;
+
+    const TAKES_PARTS: bool = Rest::TAKES_PARTS;
 
     #[inline]
     fn prepare(&self) {

@@ -58,6 +58,8 @@ where
 {
     type Staging = F::Staging;
 
+    const TAKES_PARTS: bool = true;
+
     #[inline]
     fn prepare(&self) {
         self.then.prepare();

@@ -116,12 +116,17 @@ where
 
     #[inline]
     fn prepare(&self) {
+        assert!(
+            self.first.shape().2 == 0 || !self.first.is_empty(),
+            "a result that is left out must have no matrices"
+        );
         self.first.prepare();
         self.second.prepare();
     }
 
     #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>, staging: &mut Self::Staging) {
+        // Testing every extent here would hold more registers than the widest tiles can spare.
         match self.first.shape().2 {
             0 => self.second.finish(slab, sums, &mut staging.1),
             _ => self.first.finish(slab, sums, &mut staging.0),

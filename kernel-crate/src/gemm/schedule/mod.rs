@@ -18,7 +18,8 @@ pub trait Schedule: Argument {
 pub enum Division {
     /// Split-K: each tile has at most this many parts, which [`Reduced`](super::Reduced) adds up.
     Split(usize),
-    /// The same, but each part is a result of its own, in neighbouring planes of the batch.
+    /// The same, but each part is a result of its own. No part is empty, so a matrix takes
+    /// [`Shares::planes`] neighbouring planes of the batch, which may be fewer.
     Planes(usize),
     /// Stream-K: every block gets as many steps. The tiles of the last two waves are cut wherever
     /// that needs, and [`Reduced`](super::Reduced) adds up their parts.
@@ -111,6 +112,11 @@ impl<Order> Shares<Order> {
     /// The most blocks that have any work.
     pub const fn blocks(&self) -> usize {
         self.shares as usize * self.cluster as usize
+    }
+
+    /// The planes of the result that each matrix takes.
+    pub fn planes(&self) -> usize {
+        self.planes.max(1) as usize
     }
 
     /// The slots that the parts of its tiles need: every [`Part::slot`] is below this.

@@ -94,4 +94,8 @@ fn planes_of_one_matrix_lie_side_by_side() {
         .map(|work| (work.batch, work.plane, work.steps.start, work.part.count));
     let expected = (0..6).map(|plane| (plane / 3, plane, plane % 3 * 4, 1));
     assert!(found.eq(expected));
+
+    // Parts of two steps need only three planes.
+    let shares = Shares::<()>::new([1, 1, 5, 2], Division::Planes(4), 1, 1);
+    assert_eq!(shares.unwrap().planes(), 3);
 }
