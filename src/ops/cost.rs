@@ -33,6 +33,8 @@ const ROUND_TRIP: f64 = 0.35;
 const BY_ELEMENT: f64 = 1.5;
 /// Assumed: the share of the peak that a loop without `wgmma` reaches.
 const SYNCHRONOUS_SHARE: f64 = 0.6;
+/// Assumed: allocating a workspace, waiting for the device and freeing it.
+pub(super) const ALLOCATION: f64 = 200.0;
 
 pub(super) fn estimate(strategy: &Strategy, job: &Job) -> f64 {
     let (variant, seen) = (strategy.variant, strategy.seen(job));

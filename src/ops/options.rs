@@ -14,6 +14,8 @@ pub(super) struct Overrides {
     pub(super) arch: Option<Arch>,
     pub(super) algorithm: Option<Algorithm>,
     pub(super) splits: Option<usize>,
+    /// Whether a workspace would be allocated and freed for a single run.
+    pub(super) is_for_one_run: bool,
     #[cfg(feature = "tune")]
     pub(super) tuning: Option<super::Tuning>,
 }
@@ -226,8 +228,9 @@ macro_rules! option_methods {
 
         /// Prepares the launches of a [`Recipe`](crate::Recipe), in the caller's workspace.
         ///
-        /// The workspace may hold anything. It is a contiguous vector of at least the recipe's
-        /// `workspace_bytes`, at a multiple of 16. The recipe overrides every other choice of kernel.
+        /// The workspace is a contiguous vector of at least the recipe's `workspace_bytes`, at a
+        /// multiple of 16. It may hold anything but what a kernel that was cut short left there.
+        /// The recipe overrides every other choice of kernel.
         ///
         /// # Errors
         /// Those of [`plan`](Self::plan); or if the tensors do not match the recipe, or the
@@ -261,13 +264,17 @@ macro_rules! option_methods {
 
         /// Plans it and queues it on a stream, once.
         ///
+        /// Freeing a workspace waits for the device, so this takes one only where that pays. A
+        /// [`plan`](Self::plan) that is kept may therefore be faster, and round differently.
+        ///
         /// # Errors
         /// Those of [`plan`](Self::plan) and [`Plan::run`].
         pub fn run(
-            self,
+            mut self,
             stream: &Stream,
             result: &mut DynTensor<Out, impl DeviceAccessible, impl Writable>,
         ) -> Result<()> {
+            self.options.overrides.is_for_one_run = true;
             self.plan(result)?.run(stream)
         }
     };

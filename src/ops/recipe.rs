@@ -138,7 +138,7 @@ impl Recipe {
 impl fmt::Display for Recipe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.strategy {
-            Some(strategy) => strategy.fmt(f),
+            Some(strategy) => strategy.in_words(&self.job).fmt(f),
             None => f.write_str("nothing, as the result is empty"),
         }
     }
@@ -205,8 +205,12 @@ impl Problem<'_> {
                 dtype: job.a.matrices.dtype,
             });
         }
-        // Positive floats are in the order of their bits.
-        all.sort_by_cached_key(|strategy| cost::estimate(strategy, job).to_bits());
+        all.sort_by_cached_key(|strategy| {
+            let allocates = overrides.is_for_one_run && strategy.has_workspace();
+            let allocation = if allocates { cost::ALLOCATION } else { 0.0 };
+            // Positive floats are in the order of their bits.
+            (cost::estimate(strategy, job) + allocation).to_bits()
+        });
         Ok(all)
     }
 }

@@ -96,28 +96,37 @@ impl Strategy {
             }
         }
     }
-}
 
-/// It tells a job's strategies apart, so a search can store it.
-impl fmt::Display for Strategy {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.variant.name)?;
-        if self.is_swapped {
-            f.write_str(", swapped")?;
+    pub(super) fn has_workspace(&self) -> bool {
+        self.repacks != [None; 2]
+            || !matches!(self.division, Division::Split(1) | Division::Planes(1))
+    }
+
+    /// In terms of the caller's A and B. It tells a job's strategies apart, so a search can store it.
+    pub(super) fn in_words(self, job: &Job) -> impl fmt::Display {
+        let mut repacks = self.repacks;
+        if job.is_transposed {
+            repacks.reverse();
         }
-        for (operand, mode) in ["A", "B"].into_iter().zip(self.repacks) {
-            match mode {
-                Some(0) => write!(f, ", {operand} repacked across K")?,
-                Some(_) => write!(f, ", {operand} repacked along K")?,
-                None => {}
+        fmt::from_fn(move |f| {
+            f.write_str(self.variant.name)?;
+            if self.is_swapped != job.is_transposed {
+                f.write_str(", swapped")?;
             }
-        }
-        match self.division {
-            Division::Split(1) | Division::Planes(1) => Ok(()),
-            Division::Split(parts) => write!(f, ", split-K in {parts}"),
-            Division::Planes(parts) => write!(f, ", split-K in {parts} with a second kernel"),
-            _ => f.write_str(", stream-K"),
-        }
+            for (operand, mode) in ["A", "B"].into_iter().zip(repacks) {
+                match mode {
+                    Some(0) => write!(f, ", {operand} repacked across K")?,
+                    Some(_) => write!(f, ", {operand} repacked along K")?,
+                    None => {}
+                }
+            }
+            match self.division {
+                Division::Split(1) | Division::Planes(1) => Ok(()),
+                Division::Split(parts) => write!(f, ", split-K in {parts}"),
+                Division::Planes(parts) => write!(f, ", split-K in {parts} with a second kernel"),
+                _ => f.write_str(", stream-K"),
+            }
+        })
     }
 }
 

@@ -70,3 +70,16 @@ fn tensors_or_a_workspace_that_do_not_fit_are_refused() {
     let planned = Gemm::new(&a, &b).plan_with(&recipe, &mut memory, &mut alias);
     assert_refused(planned.map(drop), &["workspace", "overlaps D"]);
 }
+
+#[test]
+fn a_recipe_names_the_callers_operands_in_either_order_of_result() {
+    for of_d in [[2048, 1], [1, 2048]] {
+        let layouts: [(&[usize], &[usize]); 3] = [
+            (&[2048, 2048], &[2049, 1]),
+            (&[2048, 2048], &[1, 2048]),
+            (&[2048, 2048], &of_d),
+        ];
+        let recipe = Recipe::of_gemm::<bf16, bf16>(&Device::emulator(), layouts).unwrap();
+        assert!(recipe.to_string().contains("A repacked"), "{recipe}");
+    }
+}

@@ -114,3 +114,20 @@ fn a_recorded_split_gives_the_same_bits_on_every_run() {
     assert!((runs[0][0] - 2048.0).abs() < 2.0, "{}", runs[0][0]);
     assert!(runs[0] == runs[1] && runs[1] == runs[2]);
 }
+
+#[test]
+fn a_single_small_run_does_not_stop_to_allocate_a_workspace() {
+    let device = device();
+    let (a, stream) = (fractions(&device, [8, 2048]), Stream::new(&device).unwrap());
+    let b = a.view().transposed();
+    let result = |run: &dyn Fn(&mut DeviceTensor<f32>)| {
+        let mut d = DeviceTensor::zeros(&device, &[8, 8]).unwrap();
+        run(&mut d);
+        d.to_vec().unwrap()
+    };
+    let once = result(&|d| Gemm::new(&a, &b).run(&stream, d).unwrap());
+    let whole = result(&|d| Gemm::new(&a, &b).splits(1).run(&stream, d).unwrap());
+    let kept = result(&|d| Gemm::new(&a, &b).plan(d).unwrap().run(&stream).unwrap());
+    assert_eq!(once, whole);
+    assert_ne!(kept, whole, "a plan that is kept splits K");
+}

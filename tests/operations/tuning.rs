@@ -13,9 +13,9 @@ const PROBLEM: &str = "A [64, 256] of bf16 with strides [256, 1], B [256, 64] of
                        D [64, 64] of bf16 with strides [64, 1], Identity";
 const RECIPE: &str = "hopper_gemm_bf16_row_col_128x80, swapped, split-K in 4";
 
-fn other_card() -> Device {
+fn card_of(multiprocessors: usize) -> Device {
     let mut gpu = EmulatedGpu::default();
-    gpu.multiprocessors = 114;
+    gpu.multiprocessors = multiprocessors;
     Device::emulate(gpu)
 }
 
@@ -30,7 +30,7 @@ fn a_stored_recipe_overrides_the_cost_function_on_its_own_card() {
     // As an editor on Windows saves it.
     fs::write(&path, format!("\u{feff}{file:#}").replace('\n', "\r\n")).unwrap();
     // Neither another card's findings nor an empty search replace it.
-    Tuning::new(&other_card()).save(&path).unwrap();
+    Tuning::new(&card_of(114)).save(&path).unwrap();
     Tuning::new(&device).save(&path).unwrap();
 
     let tuning = Tuning::load(&path, &device).unwrap();
@@ -43,7 +43,8 @@ fn a_stored_recipe_overrides_the_cost_function_on_its_own_card() {
     };
     assert_eq!(chosen(&device, None), RECIPE);
     assert_ne!(chosen(&device, Some(1)), RECIPE);
-    assert_ne!(chosen(&other_card(), None), RECIPE);
+    assert_ne!(chosen(&device, Some(4)), RECIPE, "that is another search");
+    assert_ne!(chosen(&card_of(114), None), RECIPE);
 }
 
 #[test]
@@ -60,7 +61,7 @@ fn a_damaged_or_stale_file_is_reported_and_never_lost() {
     Tuning::new(&device).save(&path).unwrap();
     let whole = fs::read_to_string(&path).unwrap();
     assert_refused(
-        Tuning::load(&path, &other_card()).map(drop),
+        Tuning::load(&path, &card_of(114)).map(drop),
         &["stale", "132", "114"],
     );
     fs::write(&path, whole.replace("\"build\": \"", "\"build\": \"older ")).unwrap();
@@ -70,15 +71,44 @@ fn a_damaged_or_stale_file_is_reported_and_never_lost() {
         (&whole[..whole.len() / 2], "damaged"),
         ("", "damaged"),
         (r#"{"version": 1, "sections": 3}"#, "damaged"),
-        (r#"{"version": 2}"#, "version 2"),
     ];
     for (number, (text, cause)) in (1..).zip(unreadable) {
         fs::write(&path, text).unwrap();
         refused(cause);
-        Tuning::new(&device).save(&path).unwrap();
-        let kept = fs::read_to_string(folder.path().join(format!("tuning.json.unread{number}")));
-        assert_eq!(kept.unwrap(), text);
+        let renamed = Tuning::new(&device).save(&path).unwrap().unwrap();
+        assert!(renamed.ends_with(format!("tuning.json.unread{number}")));
+        assert_eq!(fs::read_to_string(renamed).unwrap(), text);
         Tuning::load(&path, &device).unwrap();
+    }
+
+    let unknown = r#""fastest": {"x": {"recipe": "fft, swapped", "microseconds": 1}}"#;
+    fs::write(&path, whole.replace(r#""fastest": {}"#, unknown)).unwrap();
+    refused("fft, swapped");
+
+    let later = r#"{"version": 2}"#;
+    fs::write(&path, later).unwrap();
+    refused("version 2");
+    assert_refused(Tuning::new(&device).save(&path).map(drop), &["version 2"]);
+    assert_eq!(fs::read_to_string(&path).unwrap(), later);
+    let saved = Tuning::new(&device).save(folder.path());
+    assert_refused(saved.map(drop), &["not a regular file"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn cards_that_save_at_once_through_a_link_keep_each_others_sections() {
+    let folder = tempfile::tempdir().unwrap();
+    let [path, link] = ["shared.json", "link.json"].map(|name| folder.path().join(name));
+    Tuning::new(&Device::emulator()).save(&path).unwrap();
+    std::os::unix::fs::symlink(&path, &link).unwrap();
+    let tunings = Vec::from_iter((1..=16).map(|count| Tuning::new(&card_of(count))));
+    std::thread::scope(|scope| {
+        for tuning in &tunings {
+            scope.spawn(|| tuning.save(&link).unwrap());
+        }
+    });
+    for count in 1..=16 {
+        Tuning::load(&path, &card_of(count)).unwrap();
     }
 }
 

@@ -47,7 +47,9 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         let row = search(&product, &stream, &mut tuning).with_context(|| case.name.clone())?;
         rows.push([case.name.clone()].into_iter().chain(row).collect());
         // After each, so that a run which is cut short keeps what it found.
-        tuning.save(path)?;
+        if let Some(renamed) = tuning.save(path)? {
+            bar.suspend(|| eprintln!("warning: the damaged file is now {}", renamed.display()));
+        }
         bar.inc(1);
     }
     bar.finish_and_clear();

@@ -1,24 +1,22 @@
-//! A search over the recipes on the user's own GPU, and the file that keeps what it found.
+//! A search over the recipes on the user's own GPU.
+
+mod file;
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{ErrorKind, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
-use std::{fs, io};
 
-use serde::{Deserialize, Serialize};
 use tilewright_host::{Device, Sequence, Stream};
 
+use self::file::{Found, Section};
+use super::options::Overrides;
 use super::recipe::{Problem, Signature};
 use super::strategy::Strategy;
+use super::variant::MENU;
 use super::{Plan, Recipe};
 use crate::{Error, KERNELS, Result};
-
-const VERSION: u64 = 1;
-/// A file of a million shapes is smaller.
-const MOST_FILE_BYTES: u64 = 256 << 20;
 
 /// The recipes with the lowest estimates are timed, if within this factor of the lowest.
 const MOST_TIMED: usize = 24;
@@ -60,33 +58,6 @@ static BUILD: LazyLock<String> = LazyLock::new(|| {
 #[derive(Clone, Debug)]
 pub struct Tuning(Arc<Section>);
 
-/// A file has a section for each card and build, so machines can share one.
-#[derive(Serialize, Deserialize)]
-struct File {
-    version: u64,
-    sections: Vec<Section>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Section {
-    card: String,
-    build: String,
-    /// By the problem's description.
-    fastest: BTreeMap<String, Found>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Found {
-    recipe: String,
-    microseconds: f64,
-}
-
-impl Section {
-    fn key(&self) -> (&str, &str) {
-        (&self.card, &self.build)
-    }
-}
-
 impl Tuning {
     /// Nothing yet, for this device's model.
     pub fn new(device: &Device) -> Self {
@@ -104,12 +75,25 @@ impl Tuning {
     /// only other cards or builds. Report it, and go on without.
     pub fn load(path: impl AsRef<Path>, device: &Device) -> Result<Self> {
         let (path, wanted) = (path.as_ref(), Self::new(device));
-        let mut sections = read(path).map_err(|error| refuse(path, error))?;
+        let mut sections = file::read(path).map_err(|error| refuse(path, error))?;
         match sections
             .iter()
             .position(|section| section.key() == wanted.0.key())
         {
-            Some(found) => Ok(Self(Arc::new(sections.swap_remove(found)))),
+            Some(found) => {
+                let section = sections.swap_remove(found);
+                let is_unknown = |found: &&Found| {
+                    let kernel = found.recipe.split(',').next();
+                    !MENU.iter().any(|variant| Some(variant.name) == kernel)
+                };
+                match section.fastest.values().find(is_unknown) {
+                    Some(Found { recipe, .. }) => Err(refuse(
+                        path,
+                        format!("it is damaged: no kernel does {recipe:?}"),
+                    )),
+                    None => Ok(Self(Arc::new(section))),
+                }
+            }
             None => {
                 let words = |own: &Section| format!("{} with build {}", own.card, own.build);
                 let others = Vec::from_iter(sections.iter().map(words));
@@ -124,41 +108,16 @@ impl Tuning {
 
     /// Adds it to a file, which is replaced in one step. What else the file holds is kept.
     ///
-    /// A file that cannot be understood is first renamed, with `.unread` and a number after its name.
+    /// A damaged file is first renamed, with `.unread` and a number after its name, which is given
+    /// back. Programs that save at once take turns, by an empty file with `.lock` after the name.
     ///
     /// # Errors
-    /// [`Error::Tuning`], if the file cannot be written.
-    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+    /// [`Error::Tuning`], if the file cannot be written or has a later format.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<Option<PathBuf>> {
         let path = path.as_ref();
-        self.write(path).map_err(|error| refuse(path, error))
-    }
-
-    fn write(&self, path: &Path) -> io::Result<()> {
-        let mut sections = match read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-            Err(error) if error.kind() == ErrorKind::InvalidData => {
-                let names =
-                    (1..).map(|number| path.with_added_extension(format!("unread{number}")));
-                let mut free = names.filter(|name| !name.exists());
-                fs::rename(path, free.next().expect("the numbers have no end"))?;
-                Vec::new()
-            }
-            other => other?,
-        };
-        match sections
-            .iter_mut()
-            .find(|section| section.key() == self.0.key())
-        {
-            Some(section) => section.fastest.extend(self.0.fastest.clone()),
-            None => sections.push(Section::clone(&self.0)),
-        }
-        let file = File {
-            version: VERSION,
-            sections,
-        };
-        let mut text = atomic_write_file::AtomicWriteFile::open(path)?;
-        writeln!(text, "{}", serde_json::to_string_pretty(&file)?)?;
-        text.commit()
+        // A link to a shared file must stay a link.
+        let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        file::add(&self.0, &target).map_err(|error| refuse(path, error))
     }
 
     pub(super) fn choose(
@@ -167,7 +126,8 @@ impl Tuning {
         strategies: &[Strategy],
     ) -> Option<Strategy> {
         let found = self.0.fastest.get(&describe(problem))?;
-        let is_found = |strategy: &&Strategy| strategy.to_string() == found.recipe;
+        let is_found =
+            |strategy: &&Strategy| strategy.in_words(&problem.job).to_string() == found.recipe;
         let own = strategies.iter().find(is_found).copied();
         own.filter(|_| self.0.card == card(problem.device()))
     }
@@ -251,38 +211,24 @@ fn describe(problem: &Problem<'_>) -> String {
         .into_iter()
         .filter(|(_, addend)| !addend.is_absent());
     let addends = String::from_iter(addends.map(|(words, _)| words));
+    // What is fastest among a few must not pass for the fastest of all.
+    let Overrides {
+        arch,
+        algorithm,
+        splits,
+        ..
+    } = problem.overrides;
+    let limits = [
+        arch.map(|arch| format!(", for {}", arch.name())),
+        algorithm.map(|algorithm| format!(", by {algorithm:?}")),
+        splits.map(|splits| format!(", in {splits} splits")),
+    ];
+    let limits = String::from_iter(limits.into_iter().flatten());
     format!(
-        "{}{addends}, {:?}",
+        "{}{addends}, {:?}{limits}",
         Signature::of(&problem.job),
         target.activation
     )
-}
-
-fn read(path: &Path) -> io::Result<Vec<Section>> {
-    #[derive(Deserialize)]
-    struct Header {
-        version: u64,
-    }
-
-    let unreadable = |reason: String| io::Error::new(ErrorKind::InvalidData, reason);
-    let damaged = |error| unreadable(format!("it is damaged: {error}"));
-    if path.metadata()?.len() > MOST_FILE_BYTES {
-        return Err(unreadable(format!(
-            "it is larger than {MOST_FILE_BYTES} bytes"
-        )));
-    }
-    let text = fs::read_to_string(path)?;
-    // Editors on Windows start a file with a byte-order mark.
-    let text = text.trim_start_matches('\u{feff}');
-    let Header { version } = serde_json::from_str(text).map_err(damaged)?;
-    if version != VERSION {
-        return Err(unreadable(format!(
-            "it has format version {version}, and this build reads {VERSION}"
-        )));
-    }
-    Ok(serde_json::from_str::<File>(text)
-        .map_err(damaged)?
-        .sections)
 }
 
 fn refuse(path: &Path, reason: impl ToString) -> Error {
