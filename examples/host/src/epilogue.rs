@@ -1,7 +1,7 @@
 //! Checks the Hopper GEMM with the finish that normalises rows.
 
 use anyhow::Result;
-use tilewright_example_kernels::epilogue::{NormalizeHost, TILE, embed};
+use tilewright_example_kernels::epilogue::{DEPTH, HEIGHT, NormalizeHost, embed};
 use tilewright_host::{DeviceTensor, Stream, bf16};
 use tilewright_kernels::gemm::{Division, Shares};
 use tilewright_layout::launch::Arch;
@@ -29,7 +29,7 @@ pub(crate) fn run(stream: &Stream) -> Result<()> {
         output: output.lend_mut()?,
         epsilon: 1e-12,
     };
-    let tiles = [m.div_ceil(TILE[0]), 1, k.div_ceil(TILE[2]), 1];
+    let tiles = [m.div_ceil(HEIGHT), 1, k.div_ceil(DEPTH), 1];
     let blocks = stream.device().multiprocessors();
     let schedule = Shares::new(tiles, Division::Split(1), blocks, 1)?;
     // SAFETY: each row has one warpgroup to write it, as the finish asserts.

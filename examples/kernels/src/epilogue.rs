@@ -6,9 +6,13 @@ use tilewright_kernels::gemm::{
     Cooperative, Finish, Shares, Slab, Sums, TileA, TileB, Tiles, TmaLoader, warpgroup_gemm,
 };
 
-/// The rows and columns of a tile, and its step along K. A whole embedding must fit in its width.
-pub const TILE: [usize; 3] = [128, 128, 64];
-type Tiling = Tiles<shape!(TILE[0], TILE[1], TILE[2]), 4>;
+/// The rows of a tile.
+pub const HEIGHT: usize = 128;
+/// The longest embedding. A whole row must be in one tile to be measured.
+const WIDTH: usize = 128;
+/// A step along K.
+pub const DEPTH: usize = 64;
+type Tiling = Tiles<shape!(HEIGHT, WIDTH, DEPTH), 4>;
 type Operand<Tile> = TmaLoader<bf16, Tile, ByRows>;
 
 /// Scales each row of one product to unit length, while it is still in registers.
@@ -29,7 +33,7 @@ impl Finish<Tiling, f32> for Normalize {
         assert!(work.column == 0, "a row is longer than the tile");
         assert!(work.plane == 0, "it takes one product");
         let squares = (sums * sums).reduce_rows(|a, b| a + b); // (64, 1)
-        let unit = sums * (squares + self.epsilon).map(math::rsqrt); // (64, 128)
+        let unit = sums * (squares + self.epsilon).map(math::rsqrt); // (64, WIDTH)
         unit.convert().store(&mut slab.of(self.output.view_mut()));
     }
 }
