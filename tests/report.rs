@@ -78,6 +78,23 @@ struct Triton {
     main_loop: MainLoop,
 }
 
+impl MainLoop {
+    /// Those of one product, whose first modifier is its shape.
+    fn multiply_adds(&self) -> f64 {
+        match self.product.split('.').nth(1).unwrap() {
+            "884" => 256.0,
+            "1688" => 1024.0,
+            "16816" => 2048.0,
+            "16832" => 4096.0,
+            shape => {
+                assert!(shape.contains('x'), "{shape} is not a known shape");
+                let extents = shape.split('x').map(|own| own.parse::<f64>().unwrap());
+                extents.product()
+            }
+        }
+    }
+}
+
 impl Kernel {
     fn main_loop(&self) -> &MainLoop {
         let found = self.main_loop.as_ref();
@@ -317,15 +334,27 @@ fn every_tensor_core_gemm_on_aligned_operands_has_a_peer_from_triton() {
 #[test]
 fn main_loops_issue_no_more_for_each_product_than_tritons() {
     check(
-        |kernel| kernel.triton.is_some(),
+        |kernel| kernel.triton.is_some() && !kernel.uses.contains("DMMA"),
         |kernel| {
             let (ours, theirs) = (kernel.main_loop(), &kernel.triton.as_ref()?.main_loop);
-            // The modifiers after the shape give only types and orders.
-            let [shape, their_shape] =
-                [ours, theirs].map(|found| Vec::from_iter(found.product.split('.').take(2)));
-            assert_eq!(shape, their_shape, "{}", kernel.name);
-            let [ours, theirs] = [ours, theirs].map(|found| found.instructions_per_product);
-            (ours > theirs).then(|| format!("{ours:.2} against {theirs:.2}"))
+            // Triton halves the widest `wgmma` on integers.
+            let [ours, theirs] =
+                [ours, theirs].map(|found| found.instructions_per_product / found.multiply_adds());
+            (ours > theirs).then(|| format!("{:.3} times as many", ours / theirs))
+        },
+    );
+}
+
+/// A product of `f64` is so slow that what counts is only whether the tensor cores are kept fed.
+#[test]
+fn f64_main_loops_issue_for_under_a_third_of_their_products_time() {
+    check(
+        |kernel| kernel.uses.contains("DMMA"),
+        |kernel| {
+            // A quarter of an H100's multiprocessor does 32 multiply-adds in a cycle.
+            let found = kernel.main_loop();
+            let cycles = found.multiply_adds() / 32.0;
+            (found.instructions_per_product > cycles / 3.0).then(|| format!("{found:?}"))
         },
     );
 }

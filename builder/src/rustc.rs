@@ -19,12 +19,13 @@ use crate::{cache, sysroot};
 pub(crate) const EMIT_CODE: &str = "--emit=llvm-ir";
 
 /// docs/toolchain.md gives the reason for each.
-const OPTIMISER_FLAGS: [&str; 8] = [
+const OPTIMISER_FLAGS: [&str; 9] = [
     "-Zfewer-names",
     "-Zhint-mostly-unused",
     "-Cllvm-args=-sink-common-insts=false",
     "-Cllvm-args=-inline-threshold=100000",
     "-Cllvm-args=-inline-cold-callsite-threshold=100000",
+    "-Cllvm-args=-locally-hot-callsite-threshold=100000",
     "-Cllvm-args=-unroll-threshold=4000",
     "-Cllvm-args=-force-attribute=convergent",
     "-Cllvm-args=-debug-counter=slsr-counter=2147483647",

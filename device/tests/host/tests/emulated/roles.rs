@@ -72,6 +72,6 @@ fn an_atomic_that_releases_and_acquires_passes_data_between_blocks() -> Result<(
         totals(true)?,
         Vec::from_iter((0..128).map(|thread| 10 + 5 * thread))
     );
-    assert_faults(totals(false).map(drop), "global");
+    assert_faults(totals(false).map(drop), "no release and acquire");
     Ok(())
 }
