@@ -26,6 +26,7 @@ pub(crate) fn expand(options: TokenStream, mut function: ItemFn) -> syn::Result<
         vis,
         sig,
         block,
+        ..
     } = function;
     let (docs, attrs): (Vec<_>, Vec<_>) = attrs.into_iter().partition(describes_the_handle);
     let is_deprecated = docs.iter().any(|doc| doc.path().is_ident("deprecated"));
@@ -96,7 +97,10 @@ fn describes_the_handle(attribute: &Attribute) -> bool {
 fn check_signature(signature: &Signature) -> syn::Result<()> {
     let qualifier = (signature.constness.map(|token| token.span))
         .or(signature.asyncness.map(|token| token.span))
-        .or(signature.unsafety.map(|token| token.span))
+        .or(match signature.safety {
+            syn::Safety::Unsafe(token) => Some(token.span),
+            _ => None,
+        })
         .or(signature.abi.as_ref().map(Spanned::span));
     if let Some(span) = qualifier {
         return Err(Error::new(
