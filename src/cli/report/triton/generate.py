@@ -12,7 +12,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(HERE.parents[3] / "tests/witness/data"))
-from generate import BYTES, Case, build, triton
+from generate import BYTES, Case, build, triton  # noqa: E402
 
 # Whether A and B are contiguous along K.
 ALL = list(product([True, False], repeat=2))
