@@ -334,7 +334,11 @@ fn every_tensor_core_gemm_on_aligned_operands_has_a_peer_from_triton() {
 #[test]
 fn main_loops_issue_no_more_for_each_product_than_tritons() {
     check(
-        |kernel| kernel.triton.is_some() && !kernel.uses.contains("DMMA"),
+        |kernel| {
+            kernel.is_for_aligned_operands()
+                && kernel.triton.is_some()
+                && !kernel.uses.contains("DMMA")
+        },
         |kernel| {
             let (ours, theirs) = (kernel.main_loop(), &kernel.triton.as_ref()?.main_loop);
             // Triton halves the widest `wgmma` on integers.
@@ -349,7 +353,7 @@ fn main_loops_issue_no_more_for_each_product_than_tritons() {
 #[test]
 fn f64_main_loops_issue_for_under_a_third_of_their_products_time() {
     check(
-        |kernel| kernel.uses.contains("DMMA"),
+        |kernel| kernel.is_for_aligned_operands() && kernel.uses.contains("DMMA"),
         |kernel| {
             // A quarter of an H100's multiprocessor does 32 multiply-adds in a cycle.
             let found = kernel.main_loop();

@@ -10,6 +10,10 @@ use crate::KERNELS;
 use crate::support::{check, product, random, upload};
 
 pub(crate) fn run(stream: &Stream) -> Result<()> {
+    embed_rows(stream, Division::Split(1))
+}
+
+pub(crate) fn embed_rows(stream: &Stream, division: Division) -> Result<()> {
     if !stream.device().supports(Arch::Sm90a) {
         println!("  skipped: it needs a Hopper GPU, or TILEWRIGHT_DEVICE=emulator");
         return Ok(());
@@ -31,7 +35,7 @@ pub(crate) fn run(stream: &Stream) -> Result<()> {
     };
     let tiles = [m.div_ceil(HEIGHT), 1, k.div_ceil(DEPTH), 1];
     let blocks = stream.device().multiprocessors();
-    let schedule = Shares::new(tiles, Division::Split(1), blocks, 1)?;
+    let schedule = Shares::new(tiles, division, blocks, 1)?;
     // SAFETY: each row has one warpgroup to write it, as the finish asserts.
     unsafe { stream.launch::<embed>(KERNELS, blocks, (a.lend()?, b.lend()?, schedule, finish)) }?;
 

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use tilewright_host::{Device, Stream};
+use tilewright_kernels::gemm::Division;
 use tilewright_layout::launch::Arch;
 
-use crate::{EXAMPLES, KERNELS, gemm};
+use crate::{EXAMPLES, KERNELS, epilogue, gemm};
 
 fn emulator() -> Result<Stream> {
     Ok(Stream::new(&Device::emulator())?)
@@ -15,6 +16,13 @@ fn every_example_matches_its_reference_with_no_finding() -> Result<()> {
     for (name, run) in EXAMPLES {
         run(&emulator()?).map_err(|error| error.context(name))?;
     }
+    Ok(())
+}
+
+#[test]
+fn a_finish_that_adds_up_no_parts_refuses_a_divided_tile() -> Result<()> {
+    let error = epilogue::embed_rows(&emulator()?, Division::Split(2)).unwrap_err();
+    assert!(format!("{error:#}").contains("needs `Reduced`"), "{error}");
     Ok(())
 }
 
