@@ -122,10 +122,10 @@ impl<'a> Cluster<'a> {
             }
             chunk.copy_from_slice(&self.read(actor, place, 16, None)?.to_le_bytes());
         }
-        TensorMap::decode(&bytes).ok_or_else(|| {
+        TensorMap::decode(&bytes).map_err(|why| {
             actor.problem(
                 FaultKind::InvalidOperand,
-                format!("there is no tensor map at {address:#x}"),
+                format!("there is no tensor map at {address:#x}: {why}"),
             )
         })
     }

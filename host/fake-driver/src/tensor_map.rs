@@ -5,7 +5,7 @@ use tilewright_emulator::{Swizzle, TensorMap, TensorType};
 use crate::{Code, Refusal, array, give};
 
 /// `CUtensorMapDataType` in order, with each size.
-const TYPES: [(TensorType, u64); 10] = {
+const TYPES: [(TensorType, u64); 13] = {
     use TensorType::*;
     [
         (U8, 1),
@@ -18,6 +18,9 @@ const TYPES: [(TensorType, u64); 10] = {
         (F32, 4),
         (F64, 8),
         (Bf16, 2),
+        (F32Ftz, 4),
+        (Tf32, 4),
+        (Tf32Ftz, 4),
     ]
 };
 

@@ -1,10 +1,14 @@
 //! Tiled tensor maps, as `cuTensorMapEncodeTiled` makes them.
 
+mod encoding;
+
+#[allow(unused_imports)]
+pub(crate) use encoding::MapField;
+
 use crate::Error;
 use crate::memory::little_endian;
 use crate::numeric::{Format, Scalar};
 
-const MAGIC: u64 = u64::from_le_bytes(*b"tiledmap");
 const MAX_RANK: usize = 5;
 
 /// The element type of a tensor map. The discriminants are the driver's.
@@ -22,6 +26,12 @@ pub enum TensorType {
     F32,
     F64,
     Bf16,
+    /// An `f32` whose subnormals a reduction flushes to zero.
+    F32Ftz,
+    /// An `f32` that a load rounds to the nearest tf32, with ties to even.
+    Tf32,
+    /// A [`Tf32`](Self::Tf32) whose subnormals a reduction flushes to zero.
+    Tf32Ftz,
 }
 
 /// The span within which a box's 16-byte chunks are permuted. The discriminants are the driver's.
@@ -59,11 +69,6 @@ pub struct TensorMap {
 }
 
 impl TensorType {
-    const ALL: [Self; 10] = {
-        use TensorType::*;
-        [U8, U16, U32, I32, U64, I64, F16, F32, F64, Bf16]
-    };
-
     pub(crate) fn scalar(self) -> Scalar {
         match self {
             Self::U8 => Scalar::Unsigned(8),
@@ -73,16 +78,31 @@ impl TensorType {
             Self::U64 => Scalar::Unsigned(64),
             Self::I64 => Scalar::Signed(64),
             Self::F16 => Scalar::Float(Format::F16),
-            Self::F32 => Scalar::Float(Format::F32),
+            Self::F32 | Self::F32Ftz | Self::Tf32 | Self::Tf32Ftz => Scalar::Float(Format::F32),
             Self::F64 => Scalar::Float(Format::F64),
             Self::Bf16 => Scalar::Float(Format::Bf16),
         }
     }
+
+    /// Converts an element inside the tensor as a load does. The fill is not converted.
+    #[allow(dead_code)]
+    pub(crate) fn loaded(self, element: &mut [u8]) {
+        if let Self::Tf32 | Self::Tf32Ftz = self {
+            let value = Format::F32.value(little_endian(element));
+            // The mask makes a NaN 0x7fffe000, which the tensor cores still read as one.
+            let rounded = Format::Tf32.nearest(value) as u32 & !0x1fff;
+            element.copy_from_slice(&rounded.to_le_bytes());
+        }
+    }
+
+    /// Whether a reduction takes subnormals for zero. Copies leave them as they are.
+    #[allow(dead_code)]
+    pub(crate) fn flushes(self) -> bool {
+        matches!(self, Self::F32Ftz | Self::Tf32Ftz)
+    }
 }
 
 impl Swizzle {
-    const ALL: [Self; 4] = [Self::None, Self::Bytes32, Self::Bytes64, Self::Bytes128];
-
     /// The span in bytes; with no swizzle, one chunk.
     pub(crate) fn width(self) -> u32 {
         16 << self as u32
@@ -146,44 +166,7 @@ impl TensorMap {
     /// If a precondition that `cuda.h` documents does not hold.
     pub fn encode(&self) -> Result<[u8; 128], Error> {
         self.validate().map_err(Error::TensorMap)?;
-        let rank = self.extents.len();
-        let kind = [
-            rank as u8,
-            self.element as u8,
-            self.swizzle as u8,
-            self.nan_fill.into(),
-        ];
-        let mut words = vec![MAGIC, self.address, little_endian(&kind)];
-        words.extend((0..rank).map(|axis| {
-            self.extents[axis]
-                | u64::from(self.box_extents[axis]) << 40
-                | u64::from(self.element_strides[axis]) << 56
-        }));
-        words.extend(&self.stride_bytes);
-        words.resize(16, 0);
-        Ok(std::array::from_fn(|index| {
-            words[index / 8].to_le_bytes()[index % 8]
-        }))
-    }
-
-    pub(crate) fn decode(bytes: &[u8; 128]) -> Option<Self> {
-        let words: Vec<u64> = bytes.chunks(8).map(little_endian).collect();
-        let [rank, element, swizzle, fill, ..] = words[2].to_le_bytes().map(usize::from);
-        let (axes, rest) = words[3..].split_at_checked(rank)?;
-        let map = Self {
-            element: *TensorType::ALL.get(element)?,
-            address: words[1],
-            extents: axes.iter().map(|axis| axis % (1 << 40)).collect(),
-            stride_bytes: rest.get(..rank.checked_sub(1)?)?.to_vec(),
-            box_extents: axes
-                .iter()
-                .map(|axis| u32::from((axis >> 40) as u16))
-                .collect(),
-            element_strides: axes.iter().map(|axis| (axis >> 56) as u32).collect(),
-            swizzle: *Swizzle::ALL.get(swizzle)?,
-            nan_fill: fill != 0,
-        };
-        (words[0] == MAGIC && map.validate().is_ok()).then_some(map)
+        Ok(self.to_bytes())
     }
 
     fn validate(&self) -> Result<(), String> {
@@ -196,11 +179,7 @@ impl TensorMap {
             ..
         } = self;
         let rank = extents.len();
-        if !(1..=MAX_RANK).contains(&rank) {
-            return Err(format!(
-                "the rank is {rank}, and must be from 1 to {MAX_RANK}"
-            ));
-        }
+        check_rank(rank)?;
         if [
             stride_bytes.len() + 1,
             box_extents.len(),
@@ -243,5 +222,44 @@ impl TensorMap {
         } else {
             return Ok(());
         })
+    }
+}
+
+fn check_rank(rank: usize) -> Result<(), String> {
+    match rank {
+        1..=MAX_RANK => Ok(()),
+        _ => Err(format!(
+            "the rank is {rank}, and must be from 1 to {MAX_RANK}"
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::TensorType;
+
+    #[test]
+    fn only_a_tf32_load_changes_an_element() {
+        let loaded = |element: TensorType, bits: u32| {
+            let mut bytes = bits.to_le_bytes();
+            element.loaded(&mut bytes);
+            u32::from_le_bytes(bytes)
+        };
+        for (bits, rounded) in [
+            (0x3f80_1000, 0x3f80_0000),
+            (0x3f80_1001, 0x3f80_2000),
+            (0xbf80_3000, 0xbf80_4000),
+            (0x3fff_f000, 0x4000_0000),
+            (0x0000_3001, 0x0000_4000),
+            (0x7f7f_ffff, 0x7f80_0000),
+            (0xff80_0000, 0xff80_0000),
+            (0x7f80_0001, 0x7fff_e000),
+            (0xffff_ffff, 0x7fff_e000),
+        ] {
+            assert_eq!(loaded(TensorType::Tf32, bits), rounded, "{bits:#x}");
+            assert_eq!(loaded(TensorType::Tf32Ftz, bits), rounded, "{bits:#x}");
+            assert_eq!(loaded(TensorType::F32, bits), bits);
+            assert_eq!(loaded(TensorType::F32Ftz, bits), bits);
+        }
     }
 }
