@@ -1,7 +1,7 @@
 //! `.npy` files.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tilewright_host::{
     Complex32, DType, DeviceTensor, HostTensor, Result, Scalar, TensorDescriptor, bf16, f16, npy,
@@ -12,12 +12,14 @@ use crate::{Outcome, assert_refused, device};
 /// A file as `numpy.lib.format` lays it out.
 fn npy_bytes(version: u8, descr: &str, is_fortran: bool, shape: &str, data: &[u8]) -> Vec<u8> {
     let order = if is_fortran { "True" } else { "False" };
+    let header = format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}");
+    with_header(version, &header, data)
+}
+
+fn with_header(version: u8, header: &str, data: &[u8]) -> Vec<u8> {
     let length_bytes = if version == 1 { 2 } else { 4 };
     let width = 128 - 8 - length_bytes - 1;
-    let header = format!(
-        "{:width$}\n",
-        format!("{{'descr': {descr}, 'fortran_order': {order}, 'shape': {shape}, }}")
-    );
+    let header = format!("{header:width$}\n");
     [
         b"\x93NUMPY",
         &[version, 0][..],
@@ -29,10 +31,85 @@ fn npy_bytes(version: u8, descr: &str, is_fortran: bool, shape: &str, data: &[u8
 }
 
 fn read_bytes(bytes: &[u8]) -> Result<TensorDescriptor> {
+    read_bytes_with(npy::read, bytes)
+}
+
+fn read_bytes_with(
+    read: fn(PathBuf) -> Result<TensorDescriptor>,
+    bytes: &[u8],
+) -> Result<TensorDescriptor> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("input.npy");
     fs::write(&path, bytes).unwrap();
-    npy::read(path)
+    read(path)
+}
+
+#[test]
+fn untyped_pairs_of_bytes_are_bf16_only_on_request() -> Outcome {
+    let values = [1.0, 2.0, -3.5, 256.0].map(bf16::from_f32);
+    for (descr, data) in [
+        ("'<V2'", values.map(bf16::to_le_bytes)),
+        ("'|V2'", values.map(bf16::to_le_bytes)),
+        ("'>V2'", values.map(bf16::to_be_bytes)),
+    ] {
+        let bytes = npy_bytes(1, descr, true, "(2, 2)", data.as_flattened());
+        let file = read_bytes_with(npy::read_with_bf16, &bytes)?;
+        assert_eq!(file.dtype(), DType::Bf16);
+        assert_eq!(file.convert::<f32>()?.to_vec()?, [1.0, -3.5, 2.0, 256.0]);
+        assert_refused!(read_bytes(&bytes), File, "input.npy", "read_with_bf16");
+    }
+    let of_type = |descr| npy_bytes(1, descr, false, "(1,)", &[0; 4]);
+    for (descr, dtype) in [("'<f2'", DType::F16), ("'<u2'", DType::U16)] {
+        let file = read_bytes_with(npy::read_with_bf16, &of_type(descr))?;
+        assert_eq!(file.dtype(), dtype);
+    }
+    for descr in ["'<V1'", "'|V4'", "'|S2'"] {
+        let file = read_bytes_with(npy::read_with_bf16, &of_type(descr));
+        assert_refused!(file, File, "its type is");
+    }
+    Ok(())
+}
+
+#[test]
+fn headers_of_python_2_and_other_writers_are_read() -> Outcome {
+    for header in [
+        "{'descr': '|u1', 'fortran_order': False, 'shape': (2L, 3L), }",
+        "{u'descr': u'|u1', u'fortran_order': False, u'shape': (2L, 3), }",
+        r#"{"shape":(2,3,),"fortran_order":False,"descr":u"<u1"}"#,
+        " {'descr': '|u1',\r\n\t'fortran_order': False, 'shape': [2L, 3L]}",
+        &("{'descr': '|u1', 'fortran_order': False, 'shape': (2, 3)}".to_owned()
+            + &" ".repeat(70_000)),
+    ] {
+        let file = read_bytes(&with_header(2, header, &[0, 1, 2, 3, 4, 5]))?;
+        assert_eq!(file.shape(), [2, 3], "{header}");
+        assert_eq!(file.convert::<u8>()?.to_vec()?, [0, 1, 2, 3, 4, 5]);
+    }
+    Ok(())
+}
+
+/// Parsing any of the nested ones would outlast the machine.
+#[test]
+fn deep_and_long_headers_are_refused_unparsed() {
+    let with_shape = |shape: &str| read_bytes(&npy_bytes(2, "'<f4'", false, shape, &[]));
+    for (open, close) in [
+        ("[", "]"),
+        ("(", ",)"),
+        ("{", "}"),
+        ("[", ""),
+        ("[']',", "]"),
+    ] {
+        for depth in [64, 100_000] {
+            let shape = format!("{}1{}", open.repeat(depth), close.repeat(depth));
+            assert_refused!(with_shape(&shape), File, "input.npy", "brackets");
+        }
+    }
+    for digits in [10_000, 2_000_000] {
+        let shape = format!("({},)", "9".repeat(digits));
+        assert_refused!(with_shape(&shape), File, "more than any array");
+    }
+    let record = format!("{}'<f4'{}", "[('x', ".repeat(64), ")]".repeat(64));
+    let file = read_bytes(&npy_bytes(1, &record, false, "(1,)", &[0; 4]));
+    assert_refused!(file, File, "its type is a record");
 }
 
 #[test]

@@ -12,44 +12,52 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod header;
+
 use std::fs::{self, File};
-use std::io::{self, BufReader, BufWriter, ErrorKind, Read, Write};
+use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
 use std::path::Path;
 
-use npyz::{AutoSerialize, Deserialize, NpyFile, WriterBuilder};
+use npyz::{AutoSerialize, Deserialize, FixedSizeBytes, NpyFile, WriterBuilder};
 
 use crate::kind::Kind;
 use crate::memory::Geometry;
 use crate::{
     Access, Complex32, Complex64, DType, DynTensor, Error, HostTensor, Result, Scalar,
-    TensorDescriptor, f16,
+    TensorDescriptor, bf16, f16,
 };
 
 /// Reads a file of either order and byte order. The result is named after the path, and has
 /// column-major strides if the file is in Fortran order.
 ///
 /// # Errors
-/// [`Error::File`] if it is missing, truncated, not `.npy`, or not of a number type.
+/// [`Error::File`] if it is missing, truncated, not `.npy`, or not of a number type. For `bf16`,
+/// see [`read_with_bf16`].
 pub fn read(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
     let path = path.as_ref();
-    read_any(path).map_err(|error| Error::File {
-        path: path.to_owned(),
-        error,
-    })
+    read_any(path, false).map_err(file_error(path))
 }
 
-fn read_any(path: &Path) -> io::Result<TensorDescriptor> {
-    let file =
-        NpyFile::new(BufReader::new(File::open(path)?)).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => invalid("it ends inside its header"),
-            ErrorKind::InvalidData => invalid(format!("it is not a valid .npy file: {error}")),
-            _ => error,
-        })?;
+/// As [`read`], but takes untyped elements of two bytes (`V2`) for `bf16`. That is how NumPy saves
+/// `ml_dtypes.bfloat16`, so only the caller can know that they are.
+///
+/// Every other file keeps its type: the result is [`DType::Bf16`] only for such a file.
+///
+/// # Errors
+/// As for [`read`].
+pub fn read_with_bf16(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
+    let path = path.as_ref();
+    read_any(path, true).map_err(file_error(path))
+}
+
+fn read_any(path: &Path, takes_bf16: bool) -> io::Result<TensorDescriptor> {
+    let mut reader = BufReader::new(File::open(path)?);
+    let file = NpyFile::with_header(header::read(&mut reader)?, reader);
     let dtype = file.dtype();
     macro_rules! first_of {
         ($($type:ty),*) => {$(
             if <$type>::reader(&dtype).is_ok() {
-                return read_as::<$type>(file, path);
+                return read_as(file, path, |element: $type| element);
             }
         )*};
     }
@@ -59,32 +67,44 @@ fn read_any(path: &Path) -> io::Result<TensorDescriptor> {
             bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, f32, f64, Complex32, Complex64
         );
     }
-    Err(invalid(format!(
-        "its type is {}, and only bool, integers, float16 to float64, complex64 and complex128 can be read",
-        dtype.descr()
-    )))
+    let descr = dtype.descr();
+    let from_bytes = match descr.as_str() {
+        "'<V2'" | "'|V2'" => bf16::from_le_bytes,
+        "'>V2'" => bf16::from_be_bytes,
+        _ => return Err(unreadable_type(&descr)),
+    };
+    if !takes_bf16 {
+        return Err(invalid(format!(
+            "its type is {descr}, any two bytes: if they are bf16, use `npy::read_with_bf16`"
+        )));
+    }
+    read_as(file, path, |bytes: FixedSizeBytes<2>| from_bytes(bytes.0))
 }
 
-fn read_as<T: Scalar + Deserialize>(
-    file: NpyFile<impl Read>,
+fn read_as<Stored: Deserialize, T: Scalar>(
+    file: NpyFile<BufReader<File>>,
     path: &Path,
+    convert: impl Fn(Stored) -> T,
 ) -> io::Result<TensorDescriptor> {
     let mut shape: Vec<_> = file.shape().iter().map(|&extent| extent as usize).collect();
     let geometry = Geometry::row_major(&shape);
     geometry.span_bytes(size_of::<T>()).map_err(invalid)?;
     let is_fortran = file.order() == npyz::Order::Fortran;
-    // It grows as data arrives, so that a header alone cannot claim the host's memory.
+    // A header alone must not claim the host's memory. A pipe has no length, and grows as it goes.
+    let present = fs::metadata(path)?.len() as usize / size_of::<T>();
     let mut elements = Vec::new();
-    for element in file.data::<T>().map_err(invalid)? {
-        elements.try_reserve(1)?;
-        elements.push(element.map_err(|error| match error.kind() {
+    elements.try_reserve_exact(geometry.len().min(present))?;
+    for element in file.data().map_err(invalid)? {
+        let element = element.map_err(|error| match error.kind() {
             ErrorKind::UnexpectedEof => invalid(format!(
                 "it is truncated: shape {shape:?} has {} elements, and it ends after {}",
                 geometry.len(),
                 elements.len()
             )),
             _ => error,
-        })?);
+        })?;
+        elements.try_reserve(1)?;
+        elements.push(convert(element));
     }
     if is_fortran {
         shape.reverse();
@@ -122,10 +142,7 @@ fn write_any(path: &Path, mut tensor: TensorDescriptor) -> Result<()> {
         types [bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, f32, f64, Complex32, Complex64],
         |typed| replace(path, &|file| write_as(file, &typed))
     )?
-    .map_err(|error| Error::File {
-        path: path.to_owned(),
-        error,
-    })
+    .map_err(file_error(path))
 }
 
 fn write_as<T: Scalar + AutoSerialize>(file: &File, tensor: &HostTensor<T>) -> io::Result<()> {
@@ -170,6 +187,19 @@ fn replace(path: &Path, write: &dyn Fn(&File) -> io::Result<()>) -> io::Result<(
     draft.as_file().sync_all()?;
     draft.persist(&path)?;
     Ok(())
+}
+
+fn file_error(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    |error| Error::File {
+        path: path.to_owned(),
+        error,
+    }
+}
+
+fn unreadable_type(name: &str) -> io::Error {
+    invalid(format!(
+        "its type is {name}, and only bool, integers, float16 to float64, complex64 and complex128 can be read"
+    ))
 }
 
 fn invalid(problem: impl ToString) -> io::Error {
