@@ -80,7 +80,7 @@ pub enum FaultKind {
     Uninitialized,
     /// Two accesses to shared memory, one a write, that nothing orders.
     SharedRace,
-    /// A thread's write reaches TMA or `wgmma` with no `fence.proxy.async`.
+    /// TMA or `wgmma` follows a thread's conflicting access with no `fence.proxy` between them.
     MissingProxyFence,
     /// A register of a `wgmma` is used before `wgmma.wait_group`.
     MissingWgmmaWait,
@@ -94,7 +94,7 @@ pub enum FaultKind {
     Divergence,
     /// Every thread that is left waits for another.
     Deadlock,
-    /// The instruction budget ran out.
+    /// The instruction budget ran out, or asynchronous work piles up with no wait.
     EndlessLoop,
     /// An operand has a value that the instruction does not allow.
     InvalidOperand,
@@ -107,6 +107,10 @@ pub enum FaultKind {
     /// A launch that may [start early](crate::Launch::start_early) uses global memory with no
     /// `griddepcontrol.wait` before it.
     MissingDependencyWait,
+    /// A use of the shared memory of a block that is not known to have started.
+    PeerNotStarted,
+    /// An arrival at a named barrier that may count towards its previous use.
+    BarrierReuse,
 }
 
 /// A thread at an instruction.
@@ -159,6 +163,8 @@ impl fmt::Display for FaultKind {
             Self::Trap => "trap",
             Self::Assertion => "failed assertion",
             Self::MissingDependencyWait => "missing wait for the previous kernel",
+            Self::PeerNotStarted => "use of a block that may not have started",
+            Self::BarrierReuse => "barrier used again too soon",
         })
     }
 }

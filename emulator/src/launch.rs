@@ -1,6 +1,8 @@
 //! The shape of a launch, and the limits on it.
 
 use crate::Entry;
+use crate::grid::SHARED_START;
+use crate::program::{Op, Program};
 
 /// What to launch: an entry, its grid and its arguments.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -16,24 +18,29 @@ pub struct Launch {
 
 /// The GPU that a module is run as.
 pub(crate) struct Limits {
-    name: &'static str,
-    pub(crate) processors: u32,
+    pub(crate) name: &'static str,
+    /// The multiprocessors of each group. A cluster lies within one group.
+    groups: &'static [u32],
     shared_bytes: u64,
     cluster_blocks: u64,
 }
 
 const A100: Limits = Limits {
     name: "A100",
-    processors: 108,
+    groups: &[108],
     shared_bytes: 163 << 10,
     cluster_blocks: 1,
 };
 const H100: Limits = Limits {
     name: "H100",
-    processors: 132,
+    groups: &[16, 16, 16, 16, 16, 16, 18, 18],
     shared_bytes: 227 << 10,
     cluster_blocks: 8,
 };
+/// What one multiprocessor holds. Its warps and registers are in four quarters.
+const RESIDENT_BLOCKS: u64 = 32;
+const QUARTER_WARPS: u64 = 16;
+const QUARTER_REGISTERS: u64 = 512;
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_THREADS: u64 = 1024;
@@ -48,11 +55,56 @@ impl Limits {
             &H100
         }
     }
+
+    pub(crate) fn processors(&self) -> u32 {
+        self.groups.iter().sum()
+    }
+
+    /// The most clusters that are resident at once. `shared_bytes` includes the system's part.
+    pub(crate) fn resident_clusters(
+        &self,
+        blocks: u64,
+        threads: u64,
+        shared_bytes: u32,
+        registers: Option<u32>,
+    ) -> u64 {
+        let warps = registers.map_or(QUARTER_WARPS, |count| {
+            QUARTER_WARPS.min(QUARTER_REGISTERS / u64::from(count))
+        });
+        let per_processor = (4 * warps / threads.div_ceil(32))
+            .min((self.shared_bytes + u64::from(SHARED_START)) / u64::from(shared_bytes))
+            .clamp(1, RESIDENT_BLOCKS);
+        (self.groups.iter())
+            .map(|&group| u64::from(group) * per_processor / blocks)
+            .sum()
+    }
 }
 
 pub(crate) fn is_before_hopper(target: &str) -> bool {
     let version = target.trim_matches(|c: char| !c.is_ascii_digit()).parse();
     version.is_ok_and(|version: u32| version < 90)
+}
+
+/// The registers that each thread starts with, where `setmaxnreg` makes `ptxas` fix them: as many
+/// as the entry allows, up to the most that it ever asks for.
+pub(crate) fn registers_at_launch(program: &Program, entry: &Entry) -> Option<u32> {
+    let requests = program
+        .code
+        .iter()
+        .filter_map(|instruction| match instruction.op {
+            Op::SetRegisters { count, .. } if instruction.function == entry.function => Some(count),
+            _ => None,
+        });
+    let bounds = entry
+        .required_block
+        .or(entry.max_block)
+        .zip(entry.min_blocks_per_processor);
+    let by_bounds = bounds.map(|(block, blocks)| {
+        let warps = volume(block).div_ceil(32).saturating_mul(blocks.into());
+        (QUARTER_REGISTERS / warps.div_ceil(4).max(1) / 8 * 8) as u32
+    });
+    let allowed = by_bounds.into_iter().chain(entry.max_registers).min()?;
+    Some(allowed.min(requests.max()?).max(1).next_multiple_of(8))
 }
 
 pub(crate) fn volume(extents: [u32; 3]) -> u64 {

@@ -43,6 +43,7 @@ mod numeric;
 mod options;
 mod parse;
 mod program;
+mod progress;
 mod report;
 mod tensor_map;
 
@@ -51,5 +52,6 @@ pub use launch::Launch;
 pub use memory::Memory;
 pub use module::{Entry, Module, Parameter};
 pub use options::{Checks, ClusterOrder, Options};
+pub use progress::Progress;
 pub use report::{InstructionProfile, Report, Traffic};
 pub use tensor_map::{Swizzle, TensorMap, TensorType};

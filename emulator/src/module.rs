@@ -33,6 +33,8 @@ pub struct Entry {
     pub max_cluster_blocks: Option<u32>,
     /// `.minnctapersm`.
     pub min_blocks_per_processor: Option<u32>,
+    /// `.maxnreg`.
+    pub(crate) max_registers: Option<u32>,
     pub(crate) function: usize,
 }
 

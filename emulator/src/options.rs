@@ -2,6 +2,8 @@
 
 use std::num::NonZeroUsize;
 
+use crate::Progress;
+
 /// How a launch is run. The default has every check on.
 ///
 /// ```
@@ -15,15 +17,17 @@ pub struct Options {
     /// The hazards to look for.
     pub checks: Checks,
     /// The warp instructions that a block may execute before it is taken for an endless loop.
+    /// After ten million, the count starts again whenever a counted loop comes nearer to its end.
     pub instruction_budget: u64,
     /// The host threads to spread clusters over; by default one for each core.
     pub host_threads: Option<NonZeroUsize>,
-    /// The clusters that run at once. The next starts only when one of them has ended, so with
-    /// one, a kernel that waits for a later cluster runs out of its budget. Each takes a host
-    /// thread, whatever `host_threads` says.
+    /// The most clusters that run at once; by default as many as the GPU holds. The next starts
+    /// only when one of them has ended, so with one, a wait for a later cluster is a deadlock.
     pub resident_clusters: Option<NonZeroUsize>,
     /// The order in which clusters start.
     pub cluster_order: ClusterOrder,
+    /// Where to count the blocks that have ended.
+    pub progress: Option<Progress>,
 }
 
 /// An order in which a grid's clusters start. A GPU promises none.
@@ -47,6 +51,7 @@ impl Default for Options {
             host_threads: None,
             resident_clusters: None,
             cluster_order: ClusterOrder::Forward,
+            progress: None,
         }
     }
 }
@@ -59,15 +64,16 @@ impl Default for Options {
 pub struct Checks {
     /// Reads of shared memory that nothing wrote.
     pub uninitialized_shared: bool,
-    /// Races in shared memory, and blocks that exit while theirs is in use.
+    /// Races in shared memory, and uses of a block's before it has started or after it may have exited.
     pub shared_races: bool,
-    /// Writes that reach TMA or `wgmma` with no `fence.proxy.async`.
+    /// Threads' accesses that TMA or `wgmma` follows with no `fence.proxy` between.
     pub proxy_fences: bool,
     /// Registers of a `wgmma` used with no `wgmma.fence` before it or no wait after it.
     pub wgmma_registers: bool,
     /// Races in global memory, those with the previous kernel included.
     pub global_conflicts: bool,
-    /// Barriers and collectives that some of their threads exit without reaching.
+    /// Barriers and collectives that some of their threads exit without reaching, and barriers
+    /// that are used again too soon.
     pub divergence: bool,
 }
 

@@ -4,122 +4,135 @@
 //! mbarrier (its phases), a warpgroup's `wgmma`s or a thread's bulk stores. Of other clusters it
 //! holds only the copies that reached it through global memory.
 
-use std::sync::Arc;
+use super::tree::{Tree, join_entries};
 
-use super::Actor;
+/// A sense in which an access can be in the past. A clock has entries for each.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Layer {
+    /// It happens before, by the memory model.
+    Visible,
+    /// It is over, though what it wrote may not be visible: the signal from the other block had
+    /// too narrow a scope.
+    Performed,
+    /// It was before a `fence.mbarrier_init`, which counts only if it was an `mbarrier.init`.
+    Initialized,
+    /// It was before a `fence.proxy.async` for shared memory.
+    SharedFenced,
+    /// It was before a `fence.proxy.async` for global memory.
+    GlobalFenced,
+    /// It was before a release to the proxy of tensor maps.
+    MapReleased,
+    /// That release was before an acquire in this cluster.
+    MapAcquired,
+}
+
+const LAYERS: usize = Layer::MapAcquired as usize + 1;
+/// The layers that say something of global memory to another cluster.
+const EXPORTED: [Layer; 3] = [Layer::Visible, Layer::GlobalFenced, Layer::MapReleased];
 
 /// For each thread and agent, the time up to which its accesses are in the past.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Clock {
-    own: Vec<u32>,
-    others: GridClock,
-}
+pub(crate) struct Clock([Times; LAYERS]);
 
-/// A cluster's index, and its entries.
-type Part = (u32, Arc<[u32]>);
-
-/// The entries of any clusters, sorted by cluster. They are shared, and replaced when they change.
 #[derive(Debug, Clone, Default)]
-pub(super) struct GridClock(Option<Arc<[Part]>>);
-
-fn join_entries(mine: &mut Vec<u32>, theirs: &[u32]) {
-    mine.resize(mine.len().max(theirs.len()), 0);
-    mine.iter_mut()
-        .zip(theirs)
-        .for_each(|(mine, &theirs)| *mine = theirs.max(*mine));
+struct Times {
+    own: Vec<u32>,
+    others: Tree,
 }
 
-/// Whether `later` has seen all that `earlier` has.
-fn covers(later: &Arc<[u32]>, earlier: &Arc<[u32]>) -> bool {
-    Arc::ptr_eq(later, earlier)
-        || later.len() >= earlier.len() && later.iter().zip(&**earlier).all(|(a, b)| a >= b)
+/// A clock in the form that any cluster can import.
+#[derive(Default)]
+pub(super) struct GridClock([Tree; EXPORTED.len()]);
+
+impl Times {
+    #[inline]
+    fn join(&mut self, other: &Self) {
+        join_entries(&mut self.own, &other.own);
+        self.others.join(&other.others);
+    }
 }
 
 impl GridClock {
-    fn of(&self, cluster: u32) -> &[u32] {
-        let parts = self.0.as_deref().unwrap_or_default();
-        let found = parts.binary_search_by_key(&cluster, |part| part.0);
-        found.map_or(&[], |index| &parts[index].1)
-    }
-
     pub(super) fn join(&mut self, other: &Self) {
-        let Some(theirs) = &other.0 else { return };
-        let Some(mine) = &self.0 else {
-            return self.clone_from(other);
-        };
-        if Arc::ptr_eq(mine, theirs) {
-            return;
-        }
-        // The sort merges the two runs in one pass.
-        let mut parts: Vec<Part> = mine.iter().chain(&**theirs).cloned().collect();
-        parts.sort_by_key(|part| part.0);
-        parts.dedup_by(|(cluster, theirs), (kept, mine)| {
-            if cluster != kept {
-                return false;
-            } else if covers(theirs, mine) {
-                std::mem::swap(mine, theirs);
-            } else if !covers(mine, theirs) {
-                let mut both = mine.to_vec();
-                join_entries(&mut both, theirs);
-                *mine = both.into();
-            }
-            true
-        });
-        // Clocks that agree come to share one list, and later joins cost nothing.
-        let equals = |list: &[Part]| {
-            list.len() == parts.len()
-                && list
-                    .iter()
-                    .zip(&parts)
-                    .all(|(a, b)| Arc::ptr_eq(&a.1, &b.1))
-        };
-        if equals(theirs) {
-            self.clone_from(other);
-        } else if !equals(mine) {
-            self.0 = Some(parts.into());
-        }
+        (self.0.iter_mut().zip(&other.0)).for_each(|(mine, theirs)| mine.join(theirs));
     }
 }
 
 impl Clock {
-    pub(super) fn get(&self, entry: usize) -> u32 {
-        self.own.get(entry).copied().unwrap_or(0)
+    #[inline]
+    pub(super) fn get(&self, layer: Layer, entry: usize) -> u32 {
+        self.0[layer as usize].own.get(entry).copied().unwrap_or(0)
     }
 
     /// An entry of another cluster.
-    pub(super) fn get_in(&self, cluster: u32, entry: usize) -> u32 {
-        self.others.of(cluster).get(entry).copied().unwrap_or(0)
+    pub(super) fn get_in(&self, layer: Layer, cluster: u32, entry: usize) -> u32 {
+        let entries = self.0[layer as usize].others.of(cluster);
+        entries.get(entry).copied().unwrap_or(0)
     }
 
-    pub(super) fn entries(&mut self, start: usize, count: usize) -> &mut [u32] {
-        self.own.resize(self.own.len().max(start + count), 0);
-        &mut self.own[start..][..count]
+    /// Whether what this entry did at `time` is over, whether or not it is visible.
+    pub(crate) fn has_outlasted(&self, entry: usize, time: u32) -> bool {
+        [Layer::Visible, Layer::Performed]
+            .iter()
+            .any(|&layer| self.get(layer, entry) >= time)
     }
 
-    pub(crate) fn raise(&mut self, entry: u32, time: u32) {
-        let entry = &mut self.entries(entry as usize, 1)[0];
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0[Layer::Visible as usize].own.is_empty()
+    }
+
+    pub(super) fn entries(&mut self, layer: Layer, start: usize, count: usize) -> &mut [u32] {
+        let own = &mut self.0[layer as usize].own;
+        own.resize(own.len().max(start + count), 0);
+        &mut own[start..][..count]
+    }
+
+    pub(crate) fn raise(&mut self, layer: Layer, entry: u32, time: u32) {
+        let entry = &mut self.entries(layer, entry as usize, 1)[0];
         *entry = time.max(*entry);
     }
 
-    pub(super) fn join(&mut self, other: &Self) {
-        join_entries(&mut self.own, &other.own);
-        self.others.join(&other.others);
+    pub(crate) fn join(&mut self, other: &Self) {
+        (self.0.iter_mut().zip(&other.0)).for_each(|(mine, theirs)| mine.join(theirs));
     }
 
-    pub(crate) fn has_seen(&self, actor: Actor, time: u32) -> bool {
-        self.get(32 * usize::from(actor.warp) + usize::from(actor.lane)) >= time
+    /// Joins a clock of another block that was handed over at the scope of one block. Shared
+    /// memory is in one place, so what that block did to its own is over all the same.
+    pub(crate) fn join_narrowly(&mut self, other: &Self) {
+        for (from, to) in [
+            (Layer::Visible, Layer::Performed),
+            (Layer::Performed, Layer::Performed),
+            (Layer::SharedFenced, Layer::SharedFenced),
+        ] {
+            join_entries(&mut self.0[to as usize].own, &other.0[from as usize].own);
+        }
     }
 
-    /// This clock of `cluster`, in the form that any cluster can import.
+    /// Adds all that is in one layer to another.
+    pub(super) fn promote(&mut self, from: Layer, to: Layer) {
+        let from = self.0[from as usize].clone();
+        self.0[to as usize].join(&from);
+    }
+
+    /// This clock is of `cluster`.
     pub(super) fn export(&self, cluster: u32) -> GridClock {
-        let mut all = GridClock(Some(Arc::new([(cluster, self.own[..].into())])));
-        all.join(&self.others);
-        all
+        GridClock(EXPORTED.map(|layer| {
+            let times = &self.0[layer as usize];
+            let mut all = Tree::leaf(cluster, &times.own);
+            all.join(&times.others);
+            all
+        }))
     }
 
-    /// Joins an exported clock into this one, which is of `cluster`.
-    pub(super) fn import(&mut self, cluster: u32, all: &GridClock) {
-        join_entries(&mut self.own, all.of(cluster));
-        self.others.join(all);
+    /// An exported clock, as `cluster` sees it.
+    pub(super) fn import(cluster: u32, all: &GridClock) -> Self {
+        let mut clock = Self::default();
+        for (layer, tree) in EXPORTED.into_iter().zip(&all.0) {
+            clock.0[layer as usize] = Times {
+                own: tree.of(cluster).to_vec(),
+                others: tree.clone(),
+            };
+        }
+        clock
     }
 }

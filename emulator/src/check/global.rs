@@ -2,13 +2,25 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Actor, Effect, GRANULE, Outcome, Stamp, Viewpoint, byte_mask};
+use super::{Actor, Effect, GRANULE, Layer, Outcome, Stamp, Viewpoint, byte_mask};
 use crate::FaultKind;
 use crate::lanes::{self, Mask};
 use crate::program::Scope;
 
 /// A full list of at least this many records is cleared of repeats before it grows.
 const CROWDED: usize = 16;
+
+/// The way that an access takes to memory, where that needs more than happens-before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Proxy {
+    Generic,
+    /// TMA's accesses to a tensor.
+    Async,
+    /// TMA's reads of a tensor map.
+    TensorMap,
+    /// `ld.global.nc`, whose cache no write reaches.
+    ReadOnly,
+}
 
 /// An access within 16 aligned bytes.
 pub(crate) struct GlobalAccess<'a> {
@@ -19,6 +31,7 @@ pub(crate) struct GlobalAccess<'a> {
     pub(crate) effect: Effect,
     /// None for a weak access.
     pub(crate) scope: Option<Scope>,
+    pub(crate) proxy: Proxy,
 }
 
 /// Accesses by one instruction of one warp.
@@ -31,6 +44,8 @@ struct Record {
     /// further on, so a coalesced access is one record.
     lanes: Mask,
     bytes: u16,
+    /// Whether a store that changed its bytes has come after it.
+    is_overwritten: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -83,6 +98,7 @@ impl Record {
             pc: actor.pc,
             lanes: Mask::rotate_right(1 << actor.lane, (address % GRANULE / width) as u32),
             bytes: byte_mask(address, size),
+            is_overwritten: false,
         }
     }
 
@@ -100,6 +116,7 @@ impl Record {
         {
             last.lanes |= self.lanes;
             last.bytes |= self.bytes;
+            last.is_overwritten &= self.is_overwritten;
             return;
         }
         if list.is_empty() {
@@ -135,15 +152,49 @@ impl GlobalAccess<'_> {
         let cluster = Some(old.kind.cluster).filter(|&cluster| cluster != self.cluster);
         let entry =
             |lane| agent.map_or(32 * usize::from(warp) + lane, |agent| agent.get() as usize);
-        let Some(lane) = lanes::each(old.users(bytes))
-            .find(|&lane| !self.viewpoint.has_seen(cluster, entry(lane), old.time))
-        else {
-            return Ok(());
+        let missing_from = |layer| {
+            let mut users = lanes::each(old.users(bytes));
+            users.find(|&lane| {
+                !self
+                    .viewpoint
+                    .has_seen(layer, cluster, entry(lane), old.time)
+            })
         };
-        let name = |effect| match effect {
-            Effect::Read => "a read",
-            Effect::Write => "a write",
-            Effect::Update => "an atomic update",
+        let report = |lane: usize, kind, why: &str| {
+            let name = |effect| match effect {
+                Effect::Read => "a read",
+                Effect::Write => "a write",
+                Effect::Update => "an atomic update",
+            };
+            let (this, that) = (name(self.effect), name(old.kind.effect));
+            let other = Actor {
+                warp,
+                lane: lane as u8,
+                pc: old.pc,
+                cluster,
+            };
+            let message = format!("{this} at {address:#x} meets {that}{why}");
+            Err(self.viewpoint.actor.conflict(other, kind, message))
+        };
+        let Some(lane) = missing_from(Layer::Visible) else {
+            let (unfenced, why) = match self.proxy {
+                Proxy::Async if agent.is_none() => (
+                    missing_from(Layer::GlobalFenced),
+                    " by a thread, with no `fence.proxy.async` for global memory between them",
+                ),
+                Proxy::TensorMap => (
+                    missing_from(Layer::MapAcquired),
+                    " of the tensor map, with no release and acquire by `fence.proxy.tensormap` between them",
+                ),
+                Proxy::ReadOnly => (
+                    lanes::each(old.users(bytes)).next(),
+                    " of the same launch, which the cache of `ld.global.nc` may not see",
+                ),
+                _ => (None, ""),
+            };
+            return unfenced.map_or(Ok(()), |lane| {
+                report(lane, FaultKind::MissingProxyFence, why)
+            });
         };
         let why = if self.scope.and(old.kind.scope).is_some() {
             ", and the scope of one does not hold the other's thread"
@@ -154,21 +205,7 @@ impl GlobalAccess<'_> {
         } else {
             " with no barrier or wait between them"
         };
-        let message = format!(
-            "{} at {address:#x} meets {}{why}",
-            name(self.effect),
-            name(old.kind.effect)
-        );
-        let other = Actor {
-            warp,
-            lane: lane as u8,
-            pc: old.pc,
-            cluster,
-        };
-        Err(self
-            .viewpoint
-            .actor
-            .conflict(other, FaultKind::GlobalConflict, message))
+        report(lane, FaultKind::GlobalConflict, why)
     }
 }
 
@@ -221,6 +258,14 @@ impl Granule {
     fn overwrite(&mut self, access: &GlobalAccess<'_>, address: u64, changed: u16) -> Outcome {
         if changed == 0 {
             return Ok(());
+        }
+        if let Some(history) = &mut self.history {
+            // The stores that move there now come after all that the previous change came after.
+            for list in [&mut history.weak, &mut history.strong] {
+                list.retain_mut(|old| {
+                    old.bytes & !changed != 0 || !std::mem::replace(&mut old.is_overwritten, true)
+                });
+            }
         }
         for old in self
             .stores

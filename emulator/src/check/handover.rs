@@ -11,11 +11,12 @@ use rustc_hash::FxHashMap;
 use super::clock::GridClock;
 use super::ledger::Sharded;
 use super::{Actor, Clock, Effect, Order};
+use crate::lanes::{self, Mask};
 use crate::program::{Scope, Strength};
 
 const SCOPES: [Scope; 3] = [Scope::Block, Scope::Cluster, Scope::Gpu];
 
-/// The release sequence of each variable in global memory that something was released through.
+/// The release sequence of each variable that something was released through.
 #[derive(Default)]
 pub(crate) struct Sequences(Sharded<Sequence>);
 
@@ -33,15 +34,14 @@ struct Sequence {
 /// A variable, by its generic address. No other host thread makes a strong access to it meanwhile.
 pub(crate) struct Variable<'a> {
     address: u64,
-    /// None in shared memory.
-    sequences: Option<MutexGuard<'a, FxHashMap<u64, Sequence>>>,
+    sequences: MutexGuard<'a, FxHashMap<u64, Sequence>>,
 }
 
 impl Sequences {
-    pub(crate) fn lock(&self, address: u64, is_global: bool) -> Variable<'_> {
+    pub(crate) fn lock(&self, address: u64) -> Variable<'_> {
         Variable {
             address,
-            sequences: is_global.then(|| self.0.lock(address)),
+            sequences: self.0.lock(address),
         }
     }
 }
@@ -59,7 +59,7 @@ struct Fences {
     /// The latest fence, which later writes release.
     released: [Option<Rc<Release>>; 3],
     /// What reads have observed, which the next fence acquires.
-    observed: [Option<Clock>; 3],
+    observed: [Option<Rc<Clock>>; 3],
 }
 
 /// One cluster's side of the patterns.
@@ -112,31 +112,23 @@ impl Handovers {
         strength: Strength,
         variable: &Variable<'_>,
     ) {
-        let sequence = variable
-            .sequences
-            .as_ref()
-            .and_then(|all| all.get(&variable.address));
-        let number = sequence.map_or(0, |sequence| sequence.number);
+        let Some(sequence) = variable.sequences.get(&variable.address) else {
+            return;
+        };
         for scope in scopes(strength) {
-            let mut imported = Clock::default();
-            let clock = match (scope, sequence) {
-                (Scope::Gpu, None) => continue,
-                (Scope::Gpu, Some(sequence)) => {
-                    imported.import(self.cluster, &sequence.clock);
+            let imported;
+            let clock = match self.posted.get(&self.key(variable, actor, scope)) {
+                _ if scope == Scope::Gpu => {
+                    imported = Clock::import(self.cluster, &sequence.clock);
                     &imported
                 }
-                _ => match self.posted.get(&self.key(variable, actor, scope)) {
-                    Some((posted_in, clock)) if *posted_in == number => clock,
-                    _ => continue,
-                },
+                Some((number, clock)) if *number == sequence.number => clock,
+                _ => continue,
             };
             if strength.acquires {
                 order.acquire(actor.warp.into(), 1 << actor.lane, clock);
             } else {
-                let fences = self.fences.entry((actor.warp, actor.lane)).or_default();
-                fences.observed[scope as usize]
-                    .get_or_insert_default()
-                    .join(clock);
+                self.observe(actor.warp.into(), 1 << actor.lane, scope, clock.clone());
             }
         }
     }
@@ -152,10 +144,7 @@ impl Handovers {
     ) {
         let (thread, address) = ((self.cluster, actor.warp, actor.lane), variable.address);
         if effect == Effect::Write
-            && let Some(sequence) = variable
-                .sequences
-                .as_mut()
-                .and_then(|all| all.get_mut(&address))
+            && let Some(sequence) = variable.sequences.get_mut(&address)
             && sequence.releaser != thread
         {
             sequence.number += 1;
@@ -172,20 +161,43 @@ impl Handovers {
             else {
                 continue;
             };
-            let (key, mut number) = (self.key(variable, actor, scope), 0);
-            if let Some(all) = &mut variable.sequences {
-                let sequence = all.entry(address).or_default();
-                (number, sequence.releaser) = (sequence.number, thread);
-                if scope == Scope::Gpu {
-                    sequence.clock.join(&release.exported);
-                }
-            }
-            if scope != Scope::Gpu {
+            let key = self.key(variable, actor, scope);
+            let sequence = variable.sequences.entry(address).or_default();
+            let number = sequence.number;
+            sequence.releaser = thread;
+            if scope == Scope::Gpu {
+                sequence.clock.join(&release.exported);
+            } else {
                 let posted = self.posted.entry(key).or_default();
                 if posted.0 != number {
                     *posted = (number, Clock::default());
                 }
                 posted.1.join(&release.clock);
+            }
+        }
+    }
+
+    /// What the latest fences of these lanes at `scope` or wider release through a relaxed arrival.
+    pub(crate) fn fenced(
+        &self,
+        warp: usize,
+        mask: Mask,
+        scope: Scope,
+    ) -> impl Iterator<Item = &Clock> {
+        lanes::each(mask).filter_map(move |lane| {
+            let fences = self.fences.get(&(warp as u16, lane as u8))?;
+            Some(&fences.released[scope as usize].as_ref()?.clock)
+        })
+    }
+
+    /// These lanes have observed `clock`, which their next fence at `scope` or wider acquires.
+    pub(crate) fn observe(&mut self, warp: usize, mask: Mask, scope: Scope, clock: Clock) {
+        let clock = Rc::new(clock);
+        for lane in lanes::each(mask) {
+            let fences = self.fences.entry((warp as u16, lane as u8)).or_default();
+            match &mut fences.observed[scope as usize] {
+                Some(earlier) => Rc::make_mut(earlier).join(&clock),
+                none => *none = Some(clock.clone()),
             }
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Races are judged by happens-before, so they are found whatever order the warps happened to run in.
 
+mod arrivals;
 mod clock;
 mod global;
 mod handover;
@@ -9,9 +10,11 @@ mod ledger;
 mod order;
 mod registers;
 mod shared;
+mod tree;
 
-pub(crate) use clock::Clock;
-pub(crate) use global::GlobalAccess;
+pub(crate) use arrivals::Arrivals;
+pub(crate) use clock::{Clock, Layer};
+pub(crate) use global::{GlobalAccess, Proxy};
 pub(crate) use handover::{Handovers, Sequences};
 pub(crate) use ledger::{Ledger, Watch};
 pub(crate) use order::{Order, Stamp, Viewpoint};
@@ -45,6 +48,11 @@ pub(crate) struct Problem {
 pub(crate) type Outcome<T = ()> = Result<T, Box<Problem>>;
 
 impl Actor {
+    /// Its thread's entry in clocks.
+    pub(crate) fn entry(self) -> usize {
+        32 * usize::from(self.warp) + usize::from(self.lane)
+    }
+
     #[cold]
     pub(crate) fn problem(self, kind: FaultKind, message: impl Into<String>) -> Box<Problem> {
         Box::new(Problem {

@@ -29,7 +29,7 @@ pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     let (length, element, operation) = (vector_length(d), d.data_type()?, d.choice(&COMBINES));
     let operation = d.required(operation)?;
     d.ignore(&["noftz"]);
-    if d.flag("async") || length * element.bytes() > 16 {
+    if length * element.bytes() > 16 {
         return d.required(None);
     }
     if reads {
@@ -52,6 +52,7 @@ pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
             address,
             element,
             strength,
+            is_read_only: false,
         },
         update: combine(operation, element, flush),
         reads,

@@ -48,9 +48,14 @@ pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
             return Ok(op);
         }
         "setmaxnreg" => {
-            d.ignore(&["inc", "dec", "sync", "aligned", "u32"]);
+            d.ignore(&["sync", "aligned", "u32"]);
+            let direction = d.one_of(&["inc", "dec"]);
+            let grows = d.required(direction)? == "inc";
             return match d.immediate()? {
-                count @ 24..=256 if count % 8 == 0 => Ok(Op::Converge),
+                count @ 24..=256 if count % 8 == 0 => Ok(Op::SetRegisters {
+                    count: count as u32,
+                    grows,
+                }),
                 count => malformed(format!("{count} is not a multiple of 8 from 24 to 256")),
             };
         }

@@ -1,12 +1,17 @@
-//! Asynchronous copies: `cp.async` and the bulk copies of TMA.
+//! Asynchronous copies: `cp.async`, the bulk copies of TMA, `st.async` and `red.async`.
 
 use super::atomic::COMBINES;
 use super::decoder::{Decoded, Decoder, WORD, expect_count, malformed, unsupported};
-use super::memory::cache_hints;
+use super::memory::{cache_hints, strength, vector_length};
 use super::names::Binding;
+use super::sync::ORDERING;
 use crate::numeric::Type;
 use crate::parse::Operand;
-use crate::program::{BulkOp, BulkRegion, CopyOp, MbarrierOp, Op, Reduction, Space};
+use crate::program::{
+    BulkOp, BulkRegion, CopyOp, MbarrierOp, Op, PeerSource, PeerWrite, Reduction, Space, Strength,
+};
+
+const SIGNALS: &str = "mbarrier::complete_tx::bytes";
 
 pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     d.ignore(&["async"]);
@@ -19,6 +24,7 @@ pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         return Ok(Op::Mbarrier(
             d.address(space)?,
             MbarrierOp::ArriveAfterCopies { counted },
+            ORDERING,
         ));
     }
     Ok(Op::Copy(
@@ -75,6 +81,38 @@ fn start(d: &mut Decoder<'_, '_, '_>) -> Decoded<CopyOp> {
     })
 }
 
+/// `st.async` and `red.async`.
+pub(super) fn to_peer(d: &mut Decoder<'_, '_, '_>) -> Decoded {
+    let (space, signals) = (d.space(), d.flag(SIGNALS));
+    strength(d, Strength::default());
+    let (length, element) = (vector_length(d), d.data_type()?);
+    let combine = d.choice(&COMBINES);
+    let is_known =
+        signals && length * element.bytes() <= 16 && combine.is_some() == (d.name() == "red");
+    d.required(is_known.then_some(()))?;
+    let target = d.address(space)?;
+    d.vector_source(element.scalar)?;
+    expect_count(d.sources.len(), length)?;
+    Ok(Op::Peer(PeerWrite {
+        target,
+        source: PeerSource::Registers(element),
+        barrier: d.address(space)?,
+        reduction: combine.map(|combine| Reduction {
+            combine,
+            element: Some(element),
+        }),
+    }))
+}
+
+fn reduction(d: &mut Decoder<'_, '_, '_>) -> Option<Reduction> {
+    d.flag("reduce").then(|| {
+        Some(Reduction {
+            combine: d.choice(&COMBINES)?,
+            element: d.modifier(Type::parse),
+        })
+    })?
+}
+
 fn bulk(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     match d.one_of(&["commit_group", "wait_group", "prefetch"]) {
         Some("commit_group") => return Ok(Op::Bulk(BulkOp::Commit)),
@@ -104,9 +142,7 @@ fn bulk(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         expect_count(d.sources.len(), rank.unwrap_or(1))
     };
     let op = match (d.space(), d.space()) {
-        (space @ (Space::Shared | Space::SharedCluster), Space::Global)
-            if d.flag("mbarrier::complete_tx::bytes") =>
-        {
+        (space @ (Space::Shared | Space::SharedCluster), Space::Global) if d.flag(SIGNALS) => {
             let (shared, from) = (d.address(space)?, region(d, Space::Global)?);
             size(d)?;
             let barrier = d.address(space)?;
@@ -124,22 +160,26 @@ fn bulk(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         (Space::Global, Space::Shared) if d.flag("bulk_group") => {
             let (to, shared) = (region(d, Space::Global)?, d.address(Space::Shared)?);
             size(d)?;
-            let combine = if d.flag("reduce") {
-                d.choice(&COMBINES)
-            } else {
-                None
-            };
-            let reduction = combine.map(|combine| Reduction {
-                combine,
-                element: d.modifier(Type::parse),
-            });
+            let reduction = reduction(d);
             BulkOp::Store {
                 shared,
                 to,
                 reduction,
             }
         }
-        _ => return unsupported("bulk copies other than between global and shared memory"),
+        (Space::SharedCluster, Space::Shared) if rank.is_none() && d.flag(SIGNALS) => {
+            let (target, source) = (d.address(Space::SharedCluster)?, d.address(Space::Shared)?);
+            size(d)?;
+            let reduction = reduction(d);
+            d.required(reduction.map_or(Some(()), |reduction| reduction.element.map(drop)))?;
+            return Ok(Op::Peer(PeerWrite {
+                target,
+                source: PeerSource::Shared(source),
+                barrier: d.address(Space::SharedCluster)?,
+                reduction,
+            }));
+        }
+        _ => return d.required(None),
     };
     if has_policy {
         d.value()?;

@@ -14,7 +14,7 @@ const SCOPES: [(&str, Scope); 4] = [
 /// Drops cache hints, and returns whether one of them adds a policy operand.
 pub(super) fn cache_hints(d: &mut Decoder<'_, '_, '_>) -> bool {
     let has_policy = d.flag("L2::cache_hint");
-    d.ignore(&["ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc"]);
+    d.ignore(&["ca", "cg", "cs", "lu", "cv", "wb", "wt"]);
     while d
         .modifier(|word| (word.starts_with("L1::") || word.starts_with("L2::")).then_some(()))
         .is_some()
@@ -102,10 +102,10 @@ pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
 }
 
 fn access(d: &mut Decoder<'_, '_, '_>, space: Space) -> Decoded {
-    let has_policy = cache_hints(d);
+    let (is_read_only, has_policy) = (d.flag("nc"), cache_hints(d));
     let strength = strength(d, Strength::default());
     let (length, element) = (vector_length(d), d.data_type()?);
-    if d.flag("async") || length * element.bytes() > 16 {
+    if length * element.bytes() > 16 {
         return d.required(None);
     }
     let op = if d.name() == "st" {
@@ -116,6 +116,7 @@ fn access(d: &mut Decoder<'_, '_, '_>, space: Space) -> Decoded {
             address,
             element,
             strength,
+            is_read_only,
         })
     } else {
         expect_count(d.vector_target()?, length)?;
@@ -123,6 +124,7 @@ fn access(d: &mut Decoder<'_, '_, '_>, space: Space) -> Decoded {
             address: d.address(space)?,
             element,
             strength,
+            is_read_only,
         })
     };
     if has_policy {

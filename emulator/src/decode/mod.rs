@@ -8,6 +8,7 @@ mod copy;
 mod decoder;
 mod float;
 mod integer;
+mod map;
 mod matrix;
 mod memory;
 mod names;
@@ -143,6 +144,7 @@ fn entry(routine: &Routine<'_>, function: usize) -> Entry {
         required_cluster: extents("reqnctapercluster"),
         max_cluster_blocks: extents("maxclusterrank").map(|[count, ..]| count),
         min_blocks_per_processor: extents("minnctapersm").map(|[count, ..]| count),
+        max_registers: extents("maxnreg").map(|[count, ..]| count),
         function,
     }
 }
@@ -179,6 +181,7 @@ fn function<'a>(
         )?);
     }
     order::rank(&mut program.code[start..], start as u32);
+    order::mark_retries(&mut program.code[start..], start as u32);
     Ok(Function {
         name,
         start: Some(start as u32),
@@ -214,6 +217,12 @@ fn instruction<'a>(
         Err(Refusal::Unsupported(why)) => Op::Unsupported(why),
         Err(Refusal::Malformed(why)) => return Err(malformed(why)),
     };
+    let compares = statement.name == "setp" && matches!(op, Op::Compute(_));
+    let compared_bits = statement
+        .modifiers
+        .last()
+        .filter(|_| compares)
+        .and_then(|word| word.strip_prefix(['s', 'u', 'b'])?.parse().ok());
     Ok(Instruction {
         op,
         guard,
@@ -222,6 +231,9 @@ fn instruction<'a>(
         function,
         rank: 0,
         loop_rank: 0,
+        loop_depth: 0,
+        compared_bits,
+        is_retried: false,
         opcode: opcode.into(),
         line: statement.line,
         location: statement.location,
@@ -267,6 +279,7 @@ fn operation(d: &mut Decoder<'_, '_, '_>) -> Result<Op, Refusal> {
         "mov" => convert::copy(d),
         "cvt" => convert::convert(d),
         "setp" | "set" | "selp" | "slct" => convert::compare(d),
+        "st" | "red" if d.flag("async") => copy::to_peer(d),
         "ld" | "ldu" | "st" | "cvta" | "isspacep" | "mapa" | "getctarank" | "prefetch"
         | "prefetchu" | "createpolicy" | "applypriority" | "discard" => memory::decode(d),
         "atom" | "red" => atomic::decode(d),
@@ -277,6 +290,7 @@ fn operation(d: &mut Decoder<'_, '_, '_>) -> Result<Op, Refusal> {
         "fence" | "membar" => sync::fence(d),
         "shfl" | "vote" | "match" | "redux" | "elect" | "activemask" => sync::collective(d),
         "cp" => copy::decode(d),
+        "tensormap" => map::decode(d),
         "ldmatrix" | "stmatrix" | "movmatrix" | "mma" | "wgmma" => matrix::decode(d),
         name => Err(Refusal::Unsupported(format!(
             "the emulator does not know `{name}`"

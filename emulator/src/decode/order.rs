@@ -3,7 +3,7 @@
 //! A warp runs its lowest-ranked path first. Ranks follow the control flow, and put all of a loop
 //! before what follows it, so a path that is ahead waits where the others will join it.
 
-use crate::program::{Control, Instruction, Op};
+use crate::program::{Control, Instruction, MbarrierOp, Op};
 
 pub(super) fn rank(code: &mut [Instruction], start: u32) {
     let successors: Vec<Vec<usize>> = (0..code.len())
@@ -30,6 +30,12 @@ pub(super) fn rank(code: &mut [Instruction], start: u32) {
             }
         }
         keys[header].push(place);
+        // Only a jump back makes it a loop's header, and so a part of that loop.
+        code[header].loop_depth = u32::from(
+            predecessors[header]
+                .iter()
+                .any(|&node| position[node] >= place),
+        );
     }
 
     let mut ranked = order.clone();
@@ -37,9 +43,37 @@ pub(super) fn rank(code: &mut [Instruction], start: u32) {
     for (place, &node) in ranked.iter().enumerate() {
         let rank = 2 * place as u32;
         code[node].rank = rank;
+        code[node].loop_depth += keys[node].len() as u32 - 1;
         keys[node]
             .iter()
             .for_each(|&header| code[order[header]].loop_rank = rank + 1);
+    }
+}
+
+/// Marks the tests of mbarriers whose failure leads straight back to them.
+pub(super) fn mark_retries(code: &mut [Instruction], start: u32) {
+    for index in 0..code.len() {
+        let Op::Mbarrier(_, MbarrierOp::Wait { .. }, _) = code[index].op else {
+            continue;
+        };
+        let (result, mut next) = (code[index].targets[0], index + 1);
+        // Compilers branch back on failure, or onwards on success and then back.
+        for _ in 0..2 {
+            let Some(Instruction {
+                op: Op::Control(Control::Branch(target)),
+                guard,
+                ..
+            }) = code.get(next)
+            else {
+                break;
+            };
+            next = match guard {
+                Some(guard) if guard.register != result => break,
+                Some(guard) if !guard.negated => next + 1,
+                _ => (target - start) as usize,
+            };
+        }
+        code[index].is_retried = next == index;
     }
 }
 

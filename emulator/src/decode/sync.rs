@@ -3,7 +3,16 @@
 use super::atomic::{COMBINES, combine};
 use super::decoder::{Decoded, Decoder, WORD, formula};
 use super::memory::strength;
-use crate::program::{Barrier, Collective, MbarrierOp, Op, Scope, Shuffle, Strength, Vote};
+use crate::program::{
+    Barrier, Collective, MbarrierOp, Op, ProxyFence, Scope, Shuffle, Space, Strength, Vote,
+};
+
+/// What an arrival at a barrier and a wait for it have, unless they say otherwise.
+pub(super) const ORDERING: Strength = Strength {
+    scope: Some(Scope::Block),
+    acquires: true,
+    releases: true,
+};
 
 pub(super) fn barrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     if d.flag("warp") && d.flag("sync") {
@@ -11,9 +20,9 @@ pub(super) fn barrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     }
     let aligned = d.flag("aligned") || d.name() == "bar";
     if d.flag("cluster") {
-        strength(d, Strength::default());
+        let releases = strength(d, ORDERING).releases;
         return match d.one_of(&["arrive", "wait"]) {
-            Some("arrive") => Ok(Op::ClusterArrive),
+            Some("arrive") => Ok(Op::ClusterArrive { releases }),
             other => d.required(other).map(|_| Op::ClusterWait),
         };
     }
@@ -41,7 +50,7 @@ pub(super) fn barrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
 
 pub(super) fn mbarrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     let space = d.space();
-    strength(d, Strength::default());
+    let mut strength = strength(d, ORDERING);
     d.ignore(&["b64", "noComplete"]);
     let kind = d.modifier(Some);
     let op = match d.required(kind)? {
@@ -63,6 +72,7 @@ pub(super) fn mbarrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     if matches!(op, MbarrierOp::Arrive { .. } | MbarrierOp::Wait { .. }) {
         d.target()?;
     }
+    strength.releases &= matches!(op, MbarrierOp::Arrive { .. });
     let address = d.address(space)?;
     match op {
         MbarrierOp::Invalidate => {}
@@ -77,19 +87,25 @@ pub(super) fn mbarrier(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         MbarrierOp::Wait { .. } => d.sources(d.remaining().len().clamp(1, 2), WORD)?,
         _ => d.sources(1, WORD)?,
     }
-    Ok(Op::Mbarrier(address, op))
+    Ok(Op::Mbarrier(address, op, strength))
 }
 
 pub(super) fn fence(d: &mut Decoder<'_, '_, '_>) -> Decoded {
     let op = if d.flag("proxy") {
-        let covers_shared = d.flag("async") && !d.flag("global");
-        if covers_shared {
-            Op::ProxyFence
-        } else {
-            Op::Nothing
+        match d.one_of(&["async", "async::generic", "tensormap::generic"]) {
+            Some("async") => Op::ProxyFence(match d.space() {
+                Space::Generic => ProxyFence::Async,
+                Space::Global => ProxyFence::AsyncGlobal,
+                _ => ProxyFence::AsyncShared,
+            }),
+            Some("async::generic") => Op::ProxyFence(ProxyFence::AsyncShared),
+            Some(_) if d.flag("release") => Op::ProxyFence(ProxyFence::ReleaseMaps),
+            Some(_) => Op::ProxyFence(ProxyFence::AcquireMaps),
+            // No memory here has two addresses.
+            None => Op::Nothing,
         }
     } else if d.flag("mbarrier_init") {
-        Op::Nothing
+        Op::InitializationFence
     } else {
         // What `membar.gl`, `fence.sc` and a fence with no semantics have.
         let full = Strength {

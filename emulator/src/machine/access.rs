@@ -4,7 +4,7 @@ use super::address::Place;
 use super::profile::Request;
 use super::{Cluster, Step};
 use crate::FaultKind;
-use crate::check::{Actor, Effect, Outcome, SharedAccess, Stamp};
+use crate::check::{Actor, Effect, Outcome, Proxy, SharedAccess, Stamp};
 use crate::lanes;
 use crate::memory::little_endian;
 use crate::numeric::Scalar;
@@ -22,7 +22,12 @@ impl<'a> Cluster<'a> {
             Effect::Read,
             true,
             |this, actor, place| {
-                loaded[usize::from(actor.lane)] = this.read(actor, place, size, scope)?;
+                loaded[usize::from(actor.lane)] = match place {
+                    Place::Global(allocation, address) if access.is_read_only => {
+                        this.read_global(actor, allocation, address, size, scope, Proxy::ReadOnly)?
+                    }
+                    _ => this.read(actor, place, size, scope)?,
+                };
                 Ok(())
             },
         )?;
@@ -88,11 +93,14 @@ impl<'a> Cluster<'a> {
                     let change = |old| update(old, b, c);
                     this.warps[step.warp][target][lane] = match place {
                         Place::Global(allocation, address) => this.update_global(
-                            &this.order.viewpoint(actor),
+                            &this.global_access(
+                                &this.order.viewpoint(actor),
+                                Effect::Update,
+                                access.strength.scope,
+                            ),
                             allocation,
                             address + skip as u64,
                             width,
-                            access.strength.scope,
                             change,
                         )?,
                         Place::Shared(place) => {
@@ -101,7 +109,7 @@ impl<'a> Cluster<'a> {
                                 place,
                                 width,
                                 &SharedAccess {
-                                    strong: true,
+                                    scope: access.strength.scope,
                                     ..this.now(actor, Effect::Update)
                                 },
                             )?;
@@ -137,23 +145,29 @@ impl<'a> Cluster<'a> {
             length * access.element.bytes(),
             self.warps[step.warp].addresses(access.address),
         );
-        let (strength, sequences) = (access.strength, &self.grid.sequences);
-        let mut request = Request::new(size);
+        let (mut request, mut is_in_vain) = (Request::new(size), false);
         for lane in lanes::each(step.lanes) {
             let actor = step.actor(lane);
             let place = self.locate(actor, access.address.space, addresses[lane], size, size)?;
             request.add(lane, place);
             match place {
-                Place::Shared(place) => self.visit(actor, place)?,
+                Place::Shared(place) => self.visit(actor, place.block, None)?,
                 Place::Global(..) if access.address.space != Space::Constant => {
                     self.require_predecessor(actor)?
                 }
                 _ => {}
             }
+            let mut strength = access.strength;
+            let shared_sequences;
             let mut variable = match (strength.scope, place) {
-                (Some(_), Place::Global(_, address)) => sequences.lock(address, true),
-                (Some(_), Place::Shared(place)) => {
-                    sequences.lock(SHARED_WINDOW + u64::from(place.address()), false)
+                (Some(_), Place::Global(allocation, address)) => {
+                    is_in_vain |= reads && self.polls.note(actor, allocation, address, size);
+                    self.grid.sequences.lock(address)
+                }
+                (Some(scope), Place::Shared(place)) => {
+                    strength.scope = Some(scope.min(Scope::Cluster));
+                    shared_sequences = self.shared_sequences.clone();
+                    shared_sequences.lock(SHARED_WINDOW + u64::from(place.address()))
                 }
                 _ => {
                     transfer(self, actor, place)?;
@@ -170,7 +184,11 @@ impl<'a> Cluster<'a> {
                     .write(&mut self.order, actor, strength, effect, &mut variable);
             }
         }
-        self.warps[step.warp].polls += u32::from(strength.scope.is_some());
+        if is_in_vain {
+            self.polls.repeat();
+            self.watchdog.is_watching = true;
+        }
+        self.warps[step.warp].polls += u32::from(access.strength.scope.is_some());
         self.effects += u64::from(effect != Effect::Read && request.is_visible());
         request.count(effect, &mut self.counters[step.pc as usize].traffic);
         Ok(())
@@ -196,14 +214,14 @@ impl<'a> Cluster<'a> {
     ) -> Outcome<u128> {
         Ok(match place {
             Place::Global(allocation, address) => {
-                self.read_global(actor, allocation, address, size, scope)?
+                self.read_global(actor, allocation, address, size, scope, Proxy::Generic)?
             }
             Place::Shared(place) => {
                 self.note_shared(
                     place,
                     size,
                     &SharedAccess {
-                        strong: scope.is_some(),
+                        scope,
                         ..self.now(actor, Effect::Read)
                     },
                 )?;
@@ -231,13 +249,9 @@ impl<'a> Cluster<'a> {
         let size = bytes.len();
         match place {
             Place::Global(allocation, address) => {
-                self.write_global(
-                    &self.order.viewpoint(actor),
-                    allocation,
-                    address,
-                    bytes,
-                    scope,
-                )?;
+                let viewpoint = self.order.viewpoint(actor);
+                let access = self.global_access(&viewpoint, Effect::Write, scope);
+                self.write_global(&access, allocation, address, bytes)?;
             }
             Place::Shared(place) => {
                 let unchanged = self.shared(place, size) == bytes;
@@ -245,7 +259,7 @@ impl<'a> Cluster<'a> {
                     place,
                     size,
                     &SharedAccess {
-                        strong: scope.is_some(),
+                        scope,
                         unchanged,
                         ..self.now(actor, Effect::Write)
                     },

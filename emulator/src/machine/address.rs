@@ -30,6 +30,13 @@ impl SharedPlace {
         (self.block as u32) << RANK_SHIFT | self.offset
     }
 
+    pub(super) fn of(address: u32) -> Self {
+        Self {
+            block: (address >> RANK_SHIFT) as usize,
+            offset: address % (1 << RANK_SHIFT),
+        }
+    }
+
     pub(super) fn at(self, offset: u32) -> Self {
         Self { offset, ..self }
     }
@@ -107,10 +114,7 @@ impl<'a> Cluster<'a> {
         size: usize,
     ) -> Outcome<SharedPlace> {
         // A GPU uses the low 32 bits of a shared address, however wide its register.
-        let (block, offset) = (
-            (address as u32 >> RANK_SHIFT) as usize,
-            address as u32 % (1 << RANK_SHIFT),
-        );
+        let SharedPlace { block, offset } = SharedPlace::of(address as u32);
         let own = self.warps[usize::from(actor.warp)].block;
         let reachable = block == own || space == Space::SharedCluster && block < self.blocks.len();
         if reachable
@@ -170,29 +174,5 @@ impl<'a> Cluster<'a> {
         self.blocks[place.block]
             .shadow
             .access(&self.order, place.offset, size, access)
-    }
-
-    /// Notes a thread's access to what may be another block's shared memory.
-    #[inline]
-    pub(super) fn visit(&mut self, actor: Actor, place: SharedPlace) -> Outcome {
-        if self.blocks.len() == 1
-            || !self.checks.shared_races
-            || place.block == self.warps[usize::from(actor.warp)].block
-        {
-            return Ok(());
-        }
-        let host = &mut self.blocks[place.block];
-        if host.threads_left == 0 {
-            let message = format!(
-                "it uses the shared memory of the block of rank {}, which has exited",
-                place.block
-            );
-            return Err(actor.problem(FaultKind::EarlyExit, message));
-        }
-        host.visitors.insert(
-            (actor.warp, actor.lane),
-            (actor, self.order.time(actor.warp.into())),
-        );
-        Ok(())
     }
 }

@@ -6,29 +6,45 @@ use super::collective::tally;
 use super::warp::Wait;
 use super::{Cluster, Flow, Step};
 use crate::FaultKind;
-use crate::check::{Clock, Outcome};
+use crate::check::{Arrivals, Clock, Layer, Outcome};
 use crate::lanes::{self, Mask};
-use crate::program::Barrier;
+use crate::program::{Barrier, Scope};
 
 #[derive(Default)]
 pub(super) struct BlockBarrier {
     /// For each warp of the block, the lanes that have arrived, and those of them that wait.
     arrived: [Mask; 32],
     pub(super) waiting: [Mask; 32],
-    /// The warps that have arrived whole; one that does not wait may arrive again.
+    /// A bit for each warp that has arrived whole.
     pub(super) warps: u32,
     /// The threads that it expects; none for the whole block.
     pub(super) threads: Option<u32>,
     is_open: bool,
     votes: (u32, u32),
     clock: Clock,
+    arrivals: Arrivals,
+    /// The arrivals of its previous use, and a bit for each warp that waited for them.
+    previous: (Arrivals, u32),
 }
 
 #[derive(Default)]
 pub(super) struct ClusterBarrier {
+    /// Its entry in clocks. A thread that has seen it knows that every block has started.
+    pub(super) agent: u32,
     pub(super) phase: u32,
     arriving: Clock,
     completed: Clock,
+}
+
+impl ClusterBarrier {
+    pub(super) fn new(agent: u32) -> Self {
+        let mut barrier = Self {
+            agent,
+            ..Self::default()
+        };
+        barrier.arriving.raise(Layer::Visible, agent, 1);
+        barrier
+    }
 }
 
 impl Cluster<'_> {
@@ -93,6 +109,25 @@ impl Cluster<'_> {
                     "it expects {this} threads at barrier {id}, where others expect {earlier}"
                 ));
             }
+            let (actor, bit) = (
+                step.actor(lanes::first(fresh)),
+                1 << (step.warp % self.warps_per_block),
+            );
+            let (previous, waiters) = &barrier.previous;
+            let rival = if barrier.warps & bit != 0 {
+                barrier.arrivals.of_warp(actor.warp)
+            } else if waiters & bit == 0 && threads != Some(32) {
+                previous.unknown(&self.order, actor, fresh)
+            } else {
+                None
+            };
+            if let Some(rival) = rival.filter(|_| self.checks.divergence) {
+                let message = format!(
+                    "nothing shows that barrier {id} has been reset, so this arrival may count towards its previous use"
+                );
+                return Err(actor.conflict(rival, FaultKind::BarrierReuse, message));
+            }
+            barrier.arrivals.add(&self.order, actor, fresh);
             self.effects += 1;
             (barrier.threads, barrier.is_open) = (threads, true);
             barrier.arrived[step.warp % self.warps_per_block] |= fresh;
@@ -125,16 +160,21 @@ impl Cluster<'_> {
             expected_warps += u32::from(expected != 0);
             if barrier.arrived[index] != 0 && expected & !barrier.arrived[index] == 0 {
                 barrier.arrived[index] = 0;
-                barrier.warps += 1;
+                barrier.warps |= 1 << index;
             }
         }
         let barrier = &mut self.blocks[block].barriers[id];
         if !barrier.is_open
-            || barrier.warps < barrier.threads.map_or(expected_warps, |count| count / 32)
+            || barrier.warps.count_ones()
+                < barrier.threads.map_or(expected_warps, |count| count / 32)
         {
             return;
         }
         let done = std::mem::take(barrier);
+        let waiters = (0..32).fold(0, |bits, warp| {
+            bits | u32::from(done.waiting[warp] != 0) << warp
+        });
+        barrier.previous = (done.arrivals, waiters);
         let clock = Rc::new(done.clock);
         for (index, warp) in self.warps_of(block).enumerate() {
             if done.arrived[index] != 0 {
@@ -152,7 +192,7 @@ impl Cluster<'_> {
         }
     }
 
-    pub(super) fn cluster_arrive(&mut self, step: Step<'_>) -> Outcome {
+    pub(super) fn cluster_arrive(&mut self, step: Step<'_>, releases: bool) -> Outcome {
         for lane in lanes::each(step.lanes) {
             if self.warps[step.warp].threads[lane]
                 .cluster_phase
@@ -166,8 +206,15 @@ impl Cluster<'_> {
             }
         }
         self.effects += 1;
-        self.order
-            .release(step.warp, step.lanes, &mut self.barrier.arriving);
+        let (Step { warp, lanes, .. }, arriving) = (step, &mut self.barrier.arriving);
+        if releases {
+            self.order.release(warp, lanes, arriving);
+        } else {
+            self.order.release_initializations(warp, lanes, arriving);
+            self.handovers
+                .fenced(warp, lanes, Scope::Cluster)
+                .for_each(|clock| arriving.join(clock));
+        }
         Ok(())
     }
 
@@ -181,7 +228,7 @@ impl Cluster<'_> {
     pub(super) fn cluster_wait(&mut self, step: Step<'_>) -> Outcome<Flow> {
         if (0..self.warps.len()).all(|warp| self.absent_from_cluster_barrier(warp) == 0) {
             self.barrier.phase += 1;
-            self.barrier.completed = std::mem::take(&mut self.barrier.arriving);
+            self.barrier.completed = self.barrier.arriving.clone();
         }
         let (threads, mut leaving) = (&mut self.warps[step.warp].threads, 0);
         for lane in lanes::each(step.lanes) {

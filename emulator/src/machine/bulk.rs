@@ -3,22 +3,32 @@
 
 use super::address::SharedPlace;
 use super::copy::Groups;
-use super::mbarrier::{Signal, Work};
+use super::signal::{Signal, Work};
 use super::transfer::Transfer;
 use super::{Cluster, Step};
-use crate::FaultKind;
 use crate::check::{Actor, Effect, Outcome, SharedAccess, Stamp};
 use crate::decode::combine;
 use crate::lanes;
 use crate::memory::little_endian;
-use crate::program::{Address, BulkOp, BulkRegion, Reduction, Register, Scope};
+use crate::numeric::Type;
+use crate::program::{Address, BulkOp, BulkRegion, Reduction, Register};
+use crate::{FaultKind, TensorType};
+
+/// More stores than this that have been read are written before their wait, to spare memory.
+const MAX_UNWRITTEN: u64 = 16;
 
 /// One thread's stores.
 #[derive(Default)]
 pub(super) struct BulkStores<'a> {
     groups: Groups<PendingStore<'a>>,
-    /// Their entry in clocks, which counts those that have read their source.
-    agent: Option<u32>,
+    /// Their entries in clocks, which count those that have read and those that have written.
+    agents: Option<[u32; 2]>,
+}
+
+impl BulkStores<'_> {
+    pub(super) fn backlog(&self) -> usize {
+        self.groups.backlog(|store| store.transfer.backlog())
+    }
 }
 
 struct PendingStore<'a> {
@@ -26,6 +36,8 @@ struct PendingStore<'a> {
     source: SharedPlace,
     transfer: Transfer<'a>,
     reduction: Option<Reduction>,
+    /// When its writes are over.
+    written: Stamp,
     /// The box, once it has been read.
     bytes: Option<Vec<u8>>,
 }
@@ -125,21 +137,13 @@ impl<'a> Cluster<'a> {
                 SharedPlace { block, ..target },
                 SharedPlace { block, ..barrier },
             );
-            if self.checks.shared_races && self.blocks[block].threads_left == 0 {
-                return Err(actor.problem(
-                    FaultKind::EarlyExit,
-                    format!("it writes to the block of rank {block}, which has exited"),
-                ));
-            }
             self.use_mbarrier(step, barrier)?;
+            self.require_running(actor, block)?;
             transfer
                 .chunks(target)
                 .try_for_each(|chunk| self.note_shared(chunk, 16, &access))?;
-            self.signals.push(Signal {
-                actor,
-                barrier,
-                work: Work::BulkLoad(target, transfer.clone()),
-            });
+            let work = Work::BulkLoad(target, transfer.clone());
+            self.send(barrier, Signal { actor, work })?;
         }
         self.effects += 1;
         Ok(())
@@ -155,14 +159,17 @@ impl<'a> Cluster<'a> {
         self.record_bulk_read(transfer, stamp)?;
         let mut bytes = transfer.fill.repeat(transfer.size / 16);
         for run in &transfer.runs {
-            run.allocation
-                .read(run.address, &mut bytes[run.start..][..run.size]);
+            let row = &mut bytes[run.start..][..run.size];
+            run.allocation.read(run.address, row);
+            if let Some(element @ (TensorType::Tf32 | TensorType::Tf32Ftz)) = transfer.element {
+                row.chunks_mut(4).for_each(|bytes| element.loaded(bytes));
+            }
         }
         for (chunk, bytes) in transfer.chunks(target).zip(bytes.chunks(16)) {
             self.shared(chunk, 16).copy_from_slice(bytes);
             self.blocks[chunk.block]
                 .shadow
-                .land(chunk.offset, 16, actor, stamp);
+                .land(chunk.offset, 16, actor, Effect::Write, stamp);
         }
         Ok(())
     }
@@ -178,11 +185,11 @@ impl<'a> Cluster<'a> {
         let transfer = self.transfer(actor, to, &step.instruction.sources, true)?;
         let source = self.locate_box(step, shared, &transfer)?;
         let stores = &mut self.warps[step.warp].threads[lane].stores;
-        let agent = *stores.agent.get_or_insert_with(|| self.order.new_agent());
-        let stamp = Stamp::Agent {
-            agent,
-            time: stores.groups.started() as u32 + 1,
-        };
+        let agents = stores
+            .agents
+            .get_or_insert_with(|| [(); 2].map(|()| self.order.new_agent()));
+        let time = stores.groups.started() as u32 + 1;
+        let [stamp, written] = agents.map(|agent| Stamp::Agent { agent, time });
         let access = SharedAccess {
             async_proxy: true,
             ..SharedAccess::new(actor, stamp, Effect::Read)
@@ -204,6 +211,7 @@ impl<'a> Cluster<'a> {
             source,
             transfer,
             reduction,
+            written,
             bytes: None,
         };
         self.warps[step.warp].threads[lane]
@@ -219,7 +227,7 @@ impl<'a> Cluster<'a> {
             &mut self.warps[warp].threads[lane].stores,
             &self.blocks[warp / self.warps_per_block].shared,
         );
-        let Some(agent) = stores.agent else {
+        let Some([reader, writer]) = stores.agents else {
             return Ok(());
         };
         let due = stores
@@ -229,12 +237,17 @@ impl<'a> Cluster<'a> {
             .filter(|(number, _)| *number <= count);
         due.take_while(|(_, store)| store.bytes.is_none())
             .for_each(|(_, store)| store.bytes = Some(store.read(shared)));
-        self.order.observe(warp, 1 << lane, agent, count as u32);
-        while !only_reads
-            && let Some(store) = self.warps[warp].threads[lane]
-                .stores
-                .groups
-                .finish_next(count)
+        self.order.observe(warp, 1 << lane, reader, count as u32);
+        let count = if only_reads {
+            count.saturating_sub(MAX_UNWRITTEN)
+        } else {
+            self.order.observe(warp, 1 << lane, writer, count as u32);
+            count
+        };
+        while let Some(store) = self.warps[warp].threads[lane]
+            .stores
+            .groups
+            .finish_next(count)
         {
             self.write_box(store)?;
         }
@@ -245,14 +258,27 @@ impl<'a> Cluster<'a> {
         let PendingStore {
             transfer,
             reduction,
+            written,
             bytes,
             ..
         } = store;
         let bytes = bytes.unwrap_or_default();
         let reduction = reduction.and_then(|reduction| {
-            let element = transfer.element.or(reduction.element)?;
-            Some((element.bytes(), combine(reduction.combine, element, false)))
+            let mapped = transfer.element.map(|element| Type {
+                scalar: element.scalar(),
+                pair: false,
+            });
+            let (element, flushes) = (
+                mapped.or(reduction.element)?,
+                transfer.element.is_some_and(TensorType::flushes),
+            );
+            Some((
+                element.bytes(),
+                combine(reduction.combine, element, flushes),
+            ))
         });
+        let effect = reduction.as_ref().map_or(Effect::Write, |_| Effect::Update);
+        let access = self.bulk_access(&transfer, effect, written);
         let width = reduction.as_ref().map_or(16, |(width, _)| *width);
         for run in &transfer.runs {
             for (piece, address) in bytes[run.start..][..run.size]
@@ -261,18 +287,10 @@ impl<'a> Cluster<'a> {
             {
                 match &reduction {
                     Some((_, update)) => {
-                        self.update_global(
-                            &transfer.start,
-                            run.allocation,
-                            address,
-                            width,
-                            Some(Scope::Gpu),
-                            |old| update(old, little_endian(piece), 0),
-                        )?;
+                        let change = |old| update(old, little_endian(piece), 0);
+                        self.update_global(&access, run.allocation, address, width, change)?;
                     }
-                    None => {
-                        self.write_global(&transfer.start, run.allocation, address, piece, None)?
-                    }
+                    None => self.write_global(&access, run.allocation, address, piece)?,
                 }
             }
         }
@@ -280,24 +298,7 @@ impl<'a> Cluster<'a> {
     }
 
     /// The last thread of a block has exited, and its shared memory goes to the next block.
-    pub(super) fn finish_bulk_copies(&mut self, step: Step<'_>) -> Outcome {
-        let early = |other, what| {
-            Err(step.leader().conflict(
-                other,
-                FaultKind::EarlyExit,
-                format!("the block exits while a bulk {what} its shared memory"),
-            ))
-        };
-        let mut loads = self
-            .signals
-            .iter()
-            .filter(|signal| matches!(signal.work, Work::BulkLoad(..)));
-        if let Some(load) = loads
-            .find(|load| load.barrier.block == step.block)
-            .filter(|_| self.checks.shared_races)
-        {
-            return early(load.actor, "load may still be writing");
-        }
+    pub(super) fn finish_bulk_stores(&mut self, step: Step<'_>) -> Outcome {
         for (warp, lane) in self
             .warps_of(step.block)
             .flat_map(|warp| (0..32).map(move |lane| (warp, lane)))
@@ -308,7 +309,11 @@ impl<'a> Cluster<'a> {
                 .find(|(_, store)| store.bytes.is_none())
                 .filter(|_| self.checks.shared_races)
             {
-                return early(store.actor, "store may still be reading");
+                let message =
+                    "the block exits while a bulk store may still be reading its shared memory";
+                return Err(step
+                    .leader()
+                    .conflict(store.actor, FaultKind::EarlyExit, message));
             }
             let count = groups.started();
             self.finish_stores(warp, lane, count, false)?;

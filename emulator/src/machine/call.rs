@@ -300,16 +300,9 @@ impl Cluster<'_> {
         if block.threads_left > 0 {
             return Ok(());
         }
-        if let Some(&(visitor, _)) = block
-            .visitors
-            .values()
-            .find(|&&(visitor, time)| !block.farewell.has_seen(visitor, time))
-        {
-            let message = "nothing keeps the block from exiting before another block has used its shared memory";
-            return Err(step
-                .leader()
-                .conflict(visitor, FaultKind::EarlyExit, message));
-        }
-        self.finish_bulk_copies(step)
+        self.check_visits(step)?;
+        self.check_signals(step)?;
+        self.check_budgets(step.block)?;
+        self.finish_bulk_stores(step)
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Groups<T> {
     finished: u64,
     /// How many operations had been started when each unfinished group was committed.
     ends: VecDeque<u64>,
+    /// The same for the latest finished group.
+    finished_end: u64,
 }
 
 pub(super) struct PendingCopy {
@@ -30,6 +32,7 @@ impl<T> Default for Groups<T> {
             pending: VecDeque::new(),
             finished: 0,
             ends: VecDeque::new(),
+            finished_end: 0,
         }
     }
 }
@@ -49,19 +52,27 @@ impl<T> Groups<T> {
 
     /// How many operations must have finished for only `keep` groups to be left.
     pub(super) fn due(&self, keep: usize) -> u64 {
-        self.ends.iter().rev().nth(keep).copied().unwrap_or(0)
+        self.ends
+            .iter()
+            .rev()
+            .nth(keep)
+            .copied()
+            .unwrap_or(self.finished_end)
     }
 
     /// The oldest operation, unless `count` have finished already.
     pub(super) fn finish_next(&mut self, count: u64) -> Option<T> {
-        while self
-            .ends
-            .pop_front_if(|end| *end <= self.finished)
-            .is_some()
-        {}
+        while let Some(end) = self.ends.pop_front_if(|end| *end <= self.finished) {
+            self.finished_end = end;
+        }
         let operation = self.pending.pop_front_if(|_| self.finished < count)?;
         self.finished += 1;
         Some(operation)
+    }
+
+    /// The unfinished groups, and the `size` of each unfinished operation.
+    pub(super) fn backlog(&self, size: impl Fn(&T) -> usize) -> usize {
+        self.ends.len() + self.pending.iter().map(size).sum::<usize>()
     }
 
     /// Each unfinished operation with its number, from 1.
@@ -184,9 +195,13 @@ impl Cluster<'_> {
             .finish_next(count)
         {
             self.shared(target, size).copy_from_slice(&bytes[..size]);
-            self.blocks[target.block]
-                .shadow
-                .land(target.offset, size, actor, Stamp::Thread(time));
+            self.blocks[target.block].shadow.land(
+                target.offset,
+                size,
+                actor,
+                Effect::Write,
+                Stamp::Thread(time),
+            );
         }
     }
 }

@@ -115,12 +115,15 @@ impl Cluster<'_> {
                 || on_mbarrier.is_none()
                     && matches!(path.wait, Some(Wait::Lanes(_) | Wait::Warpgroup))
         });
+        let starved = paths().find(|(_, path)| matches!(path.wait, Some(Wait::Registers { .. })));
+        let diverged = diverged.filter(|_| starved.is_none());
         let kind = if diverged.is_some() {
             FaultKind::Divergence
         } else {
             FaultKind::Deadlock
         };
         diverged
+            .or(starved)
             .or(on_mbarrier)
             .or(paths().next())
             .map(actor)
@@ -187,11 +190,15 @@ impl Cluster<'_> {
                     barrier.bytes
                 )
             }
+            Some(Wait::Registers { wanted, free }) => format!(
+                "wait for {wanted} more registers each, and the block's pool has {free}: it started with {} for each thread",
+                self.grid.registers.unwrap_or(0)
+            ),
             Some(Wait::Barrier(id)) if missing.is_empty() => {
                 let barrier = &self.blocks[warp / self.warps_per_block].barriers[id];
                 format!(
                     "wait at barrier {id}, which {} of {} threads have reached",
-                    32 * barrier.warps,
+                    32 * barrier.warps.count_ones(),
                     barrier.threads.unwrap_or(0)
                 )
             }

@@ -5,7 +5,7 @@ use super::{Cluster, Flow, Step};
 use crate::FaultKind;
 use crate::check::Outcome;
 use crate::lanes::{self, Lanes, Mask};
-use crate::program::{Formula, Op};
+use crate::program::{Formula, MapOp, Op};
 
 impl<'a> Cluster<'a> {
     pub(super) fn execute(&mut self, step: Step<'a>) -> Outcome<Flow> {
@@ -21,7 +21,8 @@ impl<'a> Cluster<'a> {
         }
         let warp = &mut self.warps[step.warp];
         match &instruction.op {
-            Op::Nothing | Op::Converge => {}
+            Op::Nothing => {}
+            Op::SetRegisters { count, grows } => return self.set_registers(step, *count, *grows),
             Op::Unsupported(why) => return Err(step.leader().problem(FaultKind::Unsupported, why)),
             Op::Move => {
                 let values = warp[instruction.sources[0]];
@@ -49,15 +50,20 @@ impl<'a> Cluster<'a> {
                     .fence(&mut self.order, step.actor(lane), *strength)
             }),
             Op::AwaitPredecessor => self.await_predecessor(step),
-            Op::ProxyFence => self.order.proxy_fence(step.warp, step.lanes),
+            Op::ProxyFence(fence) => self.order.proxy_fence(step.warp, step.lanes, *fence),
+            Op::InitializationFence => self.order.fence_initializations(step.warp, step.lanes),
             Op::Collective(collective) => return self.collective(step, collective),
             Op::WarpBarrier => return self.warp_barrier(step),
             Op::Barrier(barrier) => return self.block_barrier(step, barrier),
-            Op::ClusterArrive => self.cluster_arrive(step)?,
+            Op::ClusterArrive { releases } => self.cluster_arrive(step, *releases)?,
             Op::ClusterWait => return self.cluster_wait(step),
-            Op::Mbarrier(address, op) => return self.mbarrier(step, *address, *op),
+            Op::Mbarrier(address, op, strength) => {
+                return self.mbarrier(step, *address, *op, *strength);
+            }
             Op::Copy(op) => self.copy(step, op)?,
             Op::Bulk(op) => self.bulk(step, op)?,
+            Op::Peer(op) => self.write_to_peer(step, op)?,
+            Op::Map(op) => self.change_map(step, op)?,
             Op::MoveMatrices {
                 address,
                 store,
@@ -109,7 +115,8 @@ fn needs_whole_warp(op: &Op) -> bool {
         | Op::TransposeMatrix
         | Op::Mma(_)
         | Op::Wgmma(_)
-        | Op::Converge => true,
+        | Op::Map(MapOp::Publish { .. })
+        | Op::SetRegisters { .. } => true,
         _ => false,
     }
 }

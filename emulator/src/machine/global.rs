@@ -3,13 +3,13 @@
 use super::transfer::Transfer;
 use super::{Cluster, Step};
 use crate::FaultKind;
-use crate::check::{Actor, Effect, GlobalAccess, Outcome, Stamp, Viewpoint};
+use crate::check::{Actor, Effect, GlobalAccess, Outcome, Proxy, Stamp, Viewpoint};
 use crate::memory::Allocation;
 use crate::program::Scope;
 
 impl Cluster<'_> {
     /// An access from `viewpoint` that is over at its thread's present time.
-    fn global_access<'v>(
+    pub(super) fn global_access<'v>(
         &self,
         viewpoint: &'v Viewpoint,
         effect: Effect,
@@ -22,6 +22,30 @@ impl Cluster<'_> {
             stamp: Stamp::Thread(self.order.time(viewpoint.actor.warp.into())),
             effect,
             scope,
+            proxy: Proxy::Generic,
+        }
+    }
+
+    /// An access of a bulk copy, which is over at `stamp`.
+    pub(super) fn bulk_access<'v>(
+        &self,
+        transfer: &'v Transfer<'_>,
+        effect: Effect,
+        stamp: Stamp,
+    ) -> GlobalAccess<'v> {
+        let scope = (effect == Effect::Update).then_some(Scope::Gpu);
+        GlobalAccess {
+            stamp,
+            proxy: self.checked(Proxy::Async),
+            ..self.global_access(&transfer.start, effect, scope)
+        }
+    }
+
+    fn checked(&self, proxy: Proxy) -> Proxy {
+        if self.checks.proxy_fences {
+            proxy
+        } else {
+            Proxy::Generic
         }
     }
 
@@ -34,10 +58,11 @@ impl Cluster<'_> {
         address: u64,
         size: usize,
         scope: Option<Scope>,
+        proxy: Proxy,
     ) -> Outcome<u128> {
         // A strong read is recorded in any case, since a write is sure to come.
         if self.checks.global_conflicts && (scope.is_some() || allocation.watch.wants_read()) {
-            self.record_read(actor, allocation, address, size, scope)?;
+            self.record_read(actor, allocation, address, size, scope, proxy)?;
         }
         Ok(allocation.load(address, size))
     }
@@ -50,9 +75,13 @@ impl Cluster<'_> {
         address: u64,
         size: usize,
         scope: Option<Scope>,
+        proxy: Proxy,
     ) -> Outcome {
         let viewpoint = self.order.viewpoint(actor);
-        let access = self.global_access(&viewpoint, Effect::Read, scope);
+        let access = GlobalAccess {
+            proxy: self.checked(proxy),
+            ..self.global_access(&viewpoint, Effect::Read, scope)
+        };
         self.grid
             .ledger
             .access(&access, allocation, address, size, || 0)
@@ -60,10 +89,7 @@ impl Cluster<'_> {
 
     /// Checks and records the reads of a bulk load, which are over at `stamp`.
     pub(super) fn record_bulk_read(&self, transfer: &Transfer<'_>, stamp: Stamp) -> Outcome {
-        let access = GlobalAccess {
-            stamp,
-            ..self.global_access(&transfer.start, Effect::Read, None)
-        };
+        let access = self.bulk_access(transfer, Effect::Read, stamp);
         let is_watched =
             |allocation: &Allocation| self.checks.global_conflicts && allocation.watch.wants_read();
         for run in transfer
@@ -84,20 +110,18 @@ impl Cluster<'_> {
     /// Writes within 16 aligned bytes.
     pub(super) fn write_global(
         &self,
-        viewpoint: &Viewpoint,
+        access: &GlobalAccess<'_>,
         allocation: &Allocation,
         address: u64,
         bytes: &[u8],
-        scope: Option<Scope>,
     ) -> Outcome {
         if !self.checks.global_conflicts {
             allocation.write(address, bytes);
             return Ok(());
         }
-        let access = self.global_access(viewpoint, Effect::Write, scope);
         self.grid
             .ledger
-            .access(&access, allocation, address, bytes.len(), || {
+            .access(access, allocation, address, bytes.len(), || {
                 let old = allocation.load(address, bytes.len()).to_le_bytes();
                 allocation.write(address, bytes);
                 let pairs = bytes.iter().zip(old).rev();
@@ -110,20 +134,19 @@ impl Cluster<'_> {
     /// Changes one element atomically, and returns what it was.
     pub(super) fn update_global(
         &self,
-        viewpoint: &Viewpoint,
+        access: &GlobalAccess<'_>,
         allocation: &Allocation,
         address: u64,
         size: usize,
-        scope: Option<Scope>,
         change: impl Fn(u64) -> u64,
     ) -> Outcome<u64> {
         if !self.checks.global_conflicts {
             return Ok(allocation.update(address, size, change));
         }
-        let (access, mut old) = (self.global_access(viewpoint, Effect::Update, scope), 0);
+        let mut old = 0;
         self.grid
             .ledger
-            .access(&access, allocation, address, size, || {
+            .access(access, allocation, address, size, || {
                 old = allocation.update(address, size, change);
                 0
             })?;

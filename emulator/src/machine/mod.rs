@@ -11,24 +11,35 @@ mod descriptor;
 mod diagnose;
 mod execute;
 mod global;
+mod map;
 mod matrix;
 mod mbarrier;
+mod peer;
+mod polls;
+mod pool;
 mod printf;
 mod profile;
+mod signal;
 mod special;
 mod transfer;
 mod warp;
+mod watchdog;
 mod wgmma;
+
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use barrier::{BlockBarrier, ClusterBarrier};
-use mbarrier::{Mbarrier, Signal};
+use mbarrier::Mbarrier;
+use peer::Visit;
+use polls::Polls;
 pub(crate) use profile::Counter;
 use warp::{Wait, Warp};
+use watchdog::{Spent, Watchdog};
 use wgmma::Warpgroup;
 
-use crate::check::{Actor, Clock, Handovers, Order, Outcome, SharedShadow};
+use crate::check::{Actor, Clock, Handovers, Order, Outcome, Problem, Sequences, SharedShadow};
 use crate::grid::Grid;
 use crate::lanes::{self, Mask};
 use crate::launch::volume;
@@ -40,13 +51,15 @@ const TURN: u32 = 4096;
 /// Waits on mbarriers time out after this many rounds even while other warps run.
 const ROUNDS_PER_TIMEOUT: u64 = 64;
 /// Threads that time out this often with nothing changing are deadlocked.
-const FRUITLESS_TIMEOUTS: u32 = 256;
+const FRUITLESS_TIMEOUTS: u32 = 1024;
+/// After this many, the emulator looks for a loop that counts its tries.
+const SUSPECT_TIMEOUTS: u32 = 8;
 
 pub(crate) struct Cluster<'a> {
     grid: &'a Grid<'a>,
     index: u64,
     /// How many clusters started before it.
-    turn: u64,
+    pub(crate) turn: u64,
     checks: Checks,
     blocks: Vec<Block<'a>>,
     /// The warps of all the blocks, in order.
@@ -54,17 +67,34 @@ pub(crate) struct Cluster<'a> {
     warps_per_block: usize,
     barrier: ClusterBarrier,
     /// By their address in the cluster's shared memory.
-    mbarriers: FxHashMap<u32, Mbarrier>,
-    /// Copies that will signal an mbarrier, oldest first.
-    signals: Vec<Signal<'a>>,
+    mbarriers: FxHashMap<u32, Mbarrier<'a>>,
     order: Order,
     handovers: Handovers,
+    /// The release sequences of variables in shared memory.
+    shared_sequences: Rc<Sequences>,
+    polls: Polls<'a>,
+    watchdog: Watchdog,
     /// The previous kernel's entry in clocks, if it may still be running.
     predecessor: Option<u32>,
     /// Counts what could end another thread's wait.
     effects: u64,
-    counters: &'a mut [Counter],
+    /// Its host thread's, while it runs.
+    counters: Vec<Counter>,
     output: Vec<u8>,
+}
+
+/// Why a cluster has stopped running.
+pub(crate) enum Pause {
+    Ended(Ending),
+    /// For a value in global memory. If nothing else happened, this was the effort of its polls.
+    Waiting {
+        idle_effort: Option<u64>,
+    },
+}
+
+pub(crate) struct Ending {
+    pub(crate) output: String,
+    pub(crate) fault: Option<Box<Fault>>,
 }
 
 struct Block<'a> {
@@ -74,9 +104,13 @@ struct Block<'a> {
     barriers: [BlockBarrier; 16],
     warpgroups: Vec<Warpgroup<'a>>,
     threads_left: u32,
+    /// Its warp instructions, which is what its clocks show.
     executed: u64,
-    /// The time of each other block's thread's latest access to this one's shared memory.
-    visitors: FxHashMap<(u16, u8), (Actor, u32)>,
+    spent: Spent,
+    /// The registers that `setmaxnreg` has freed in each register file, for each thread of a warp.
+    free_registers: [u32; 4],
+    /// The latest use of its shared memory by each thread of another block, and through each mbarrier.
+    visits: FxHashMap<(usize, Option<u32>), Visit>,
     /// What its threads had seen when they exited.
     farewell: Clock,
 }
@@ -116,14 +150,14 @@ impl Step<'_> {
 }
 
 impl<'a> Cluster<'a> {
-    pub(crate) fn new(grid: &'a Grid<'a>, turn: u64, counters: &'a mut [Counter]) -> Self {
+    pub(crate) fn new(grid: &'a Grid<'a>, turn: u64) -> Self {
         let index = grid.cluster_at(turn);
         let (threads, blocks) = (
             volume(grid.launch.block) as u32,
             volume(grid.cluster) as usize,
         );
         let (warps_per_block, checks) = (threads.div_ceil(32) as usize, grid.options.checks);
-        let mut order = Order::new(blocks * warps_per_block);
+        let mut order = Order::new(blocks, warps_per_block);
         let predecessor =
             (grid.launch.starts_early && checks.global_conflicts).then(|| order.new_agent());
         let block = |_| Block {
@@ -135,7 +169,9 @@ impl<'a> Cluster<'a> {
                 .collect(),
             threads_left: threads,
             executed: 0,
-            visitors: FxHashMap::default(),
+            spent: Spent::default(),
+            free_registers: [0; 4],
+            visits: FxHashMap::default(),
             farewell: Clock::default(),
         };
         let warp = |warp| {
@@ -146,7 +182,7 @@ impl<'a> Cluster<'a> {
                 grid.program.functions.len(),
             )
         };
-        Self {
+        let mut cluster = Self {
             grid,
             index,
             turn,
@@ -154,21 +190,63 @@ impl<'a> Cluster<'a> {
             warps: (0..blocks * warps_per_block).map(warp).collect(),
             blocks: (0..blocks).map(block).collect(),
             warps_per_block,
-            barrier: ClusterBarrier::default(),
+            barrier: ClusterBarrier::new(order.new_agent()),
             mbarriers: FxHashMap::default(),
-            signals: Vec::new(),
             order,
             handovers: Handovers::new(index as u32, warps_per_block as u16),
+            shared_sequences: Rc::default(),
+            polls: Polls::default(),
+            watchdog: Watchdog::default(),
             predecessor,
             effects: 0,
-            counters,
+            counters: Vec::new(),
             output: Vec::new(),
-        }
+        };
+        (0..cluster.warps.len()).for_each(|warp| cluster.start(warp));
+        cluster
     }
 
-    /// Returns what the cluster printed, and its fault.
-    pub(crate) fn run(mut self) -> (String, Option<Box<Fault>>) {
-        let stop = self.run_rounds().err();
+    /// Runs until it ends or waits for another cluster.
+    pub(crate) fn run(&mut self, counters: &mut Vec<Counter>) -> Pause {
+        std::mem::swap(&mut self.counters, counters);
+        self.polls.resume();
+        let (before, tries) = (
+            Vec::from_iter(self.blocks.iter().map(|block| block.spent)),
+            self.watchdog.tries,
+        );
+        let outcome = self.run_rounds();
+        std::mem::swap(&mut self.counters, counters);
+        if outcome.is_err() || self.has_ended() {
+            return Pause::Ended(self.end(outcome.err()));
+        }
+        self.polls.pause();
+        // How long it waits depends on the other clusters, so that costs none of its budget.
+        let refund = |(block, before): (&mut Block<'_>, Spent)| {
+            (std::mem::replace(&mut block.spent, before).effort).saturating_sub(before.effort)
+        };
+        let is_idle = !self.polls.has_news && self.watchdog.tries == tries;
+        let idle_effort = is_idle.then(|| self.blocks.iter_mut().zip(before).map(refund).sum());
+        Pause::Waiting { idle_effort }
+    }
+
+    /// Whether what it waits for has changed, or it need wait no more.
+    pub(crate) fn may_go_on(&self) -> bool {
+        self.polls.has_changed() || self.has_ended()
+    }
+
+    /// Ends a cluster whose wait no other will end, for this reason.
+    pub(crate) fn give_up(&mut self, why: &str) -> Ending {
+        let (actor, address) = self.polls.latest;
+        let message =
+            format!("the thread waits for the value at {address:#x} to change, but {why}");
+        self.end(Some(actor.problem(FaultKind::Deadlock, message)))
+    }
+
+    fn has_ended(&self) -> bool {
+        self.blocks.iter().all(|block| block.threads_left == 0) || self.grid.is_abandoned(self.turn)
+    }
+
+    fn end(&mut self, stop: Option<Box<Problem>>) -> Ending {
         // What follows a read of garbage is mostly its consequence, but a race is its cause.
         let garbage = self
             .blocks
@@ -178,31 +256,29 @@ impl<'a> Cluster<'a> {
             .as_ref()
             .is_some_and(|problem| problem.kind == FaultKind::SharedRace);
         let problem = if is_race { stop } else { garbage.or(stop) };
-        (
-            String::from_utf8_lossy(&self.output).into_owned(),
-            problem.map(|problem| self.fault(*problem)),
-        )
+        Ending {
+            output: String::from_utf8_lossy(&self.output).into_owned(),
+            fault: problem.map(|problem| self.fault(*problem)),
+        }
     }
 
     fn run_rounds(&mut self) -> Outcome {
-        (0..self.warps.len()).for_each(|warp| self.start(warp));
-        let (mut round, mut timeouts, mut effects) = (0, 0, 0);
-        while self.blocks.iter().any(|block| block.threads_left > 0)
-            && !self.grid.is_abandoned(self.turn)
-        {
+        let (mut round, mut timeouts, mut changes) = (0, 0, (0, 0));
+        while !self.has_ended() {
             round += 1;
-            let mut progressed = false;
+            let mut longest = 0;
             for warp in 0..self.warps.len() {
-                progressed |= self.take_turn(warp)?;
+                longest = longest.max(self.take_turn(warp)?);
             }
-            progressed |= self.deliver_awaited_signals()?;
+            let progressed = self.deliver_awaited_signals()? || longest > 0;
             if !progressed {
-                timeouts = if effects == self.effects {
+                let latest = (self.effects, self.watchdog.tries);
+                timeouts = if std::mem::replace(&mut changes, latest) == latest {
                     timeouts + 1
                 } else {
                     0
                 };
-                effects = self.effects;
+                self.watchdog.is_watching |= timeouts > SUSPECT_TIMEOUTS;
                 if timeouts > FRUITLESS_TIMEOUTS {
                     return Err(self.explain_stall());
                 }
@@ -210,12 +286,18 @@ impl<'a> Cluster<'a> {
             if !progressed || round % ROUNDS_PER_TIMEOUT == 0 {
                 self.warps.iter_mut().for_each(Warp::time_out);
             }
+            // A warp that has used a whole turn is at work, whatever the others wait for.
+            self.polls.has_news |= longest == TURN;
+            if longest < TURN && self.polls.is_waiting() {
+                self.warps.iter_mut().for_each(Warp::time_out);
+                break;
+            }
         }
         Ok(())
     }
 
-    /// Returns whether any instruction finished.
-    fn take_turn(&mut self, warp: usize) -> Outcome<bool> {
+    /// Returns how many instructions finished.
+    fn take_turn(&mut self, warp: usize) -> Outcome<u32> {
         let (code, block) = (&self.grid.program.code, warp / self.warps_per_block);
         let mut executed = 0;
         self.warps[warp].wake();
@@ -234,16 +316,11 @@ impl<'a> Cluster<'a> {
                 pc: path.pc,
                 instruction,
             };
-            if self.blocks[block].executed + u64::from(executed)
-                >= self.grid.options.instruction_budget
+            if let Some(bits) = instruction
+                .compared_bits
+                .filter(|_| self.watchdog.is_watching)
             {
-                let budget = self.grid.options.instruction_budget;
-                let message = format!(
-                    "the block is still running after its budget of {budget} warp instructions"
-                );
-                return Err(step
-                    .actor(lanes::first(path.lanes))
-                    .problem(FaultKind::EndlessLoop, message));
+                self.watch_comparison(step, bits);
             }
             let (staying, leaving) = match if lanes == 0 {
                 Flow::Next
@@ -258,6 +335,10 @@ impl<'a> Cluster<'a> {
                 }
             };
             executed += u32::from(staying != path.lanes);
+            self.charge(
+                step,
+                (staying != path.lanes).then(|| step.actor(lanes::first(path.lanes))),
+            )?;
             self.counters[path.pc as usize].executions += u64::from(staying != lanes);
             let onward = path.lanes & !staying & !leaving;
             if onward != 0 {
@@ -265,7 +346,7 @@ impl<'a> Cluster<'a> {
             }
         }
         self.blocks[block].executed += u64::from(executed);
-        Ok(executed > 0)
+        Ok(executed)
     }
 
     fn warps_of(&self, block: usize) -> std::ops::Range<usize> {

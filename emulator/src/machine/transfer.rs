@@ -1,12 +1,12 @@
 //! Works out which bytes of global memory a bulk copy moves.
 
 use super::Cluster;
-use super::address::{Place, SharedPlace, require_alignment};
+use super::address::{SharedPlace, require_alignment};
 use crate::check::{Actor, Outcome, Viewpoint};
 use crate::memory::Allocation;
-use crate::numeric::{Scalar, Type};
-use crate::program::{BulkRegion, Register, Space};
-use crate::{FaultKind, Swizzle, TensorMap};
+use crate::numeric::Scalar;
+use crate::program::{BulkRegion, Register};
+use crate::{FaultKind, Swizzle, TensorMap, TensorType};
 
 /// A dense box in shared memory, and the parts of it that have a counterpart in global memory.
 #[derive(Clone)]
@@ -16,7 +16,7 @@ pub(super) struct Transfer<'a> {
     pub(super) size: usize,
     pub(super) alignment: usize,
     pub(super) swizzle: Swizzle,
-    pub(super) element: Option<Type>,
+    pub(super) element: Option<TensorType>,
     pub(super) fill: [u8; 16],
     pub(super) runs: Vec<Run<'a>>,
 }
@@ -42,6 +42,20 @@ impl Transfer<'_> {
     pub(super) fn global_bytes(&self) -> u64 {
         self.runs.iter().map(|run| run.size as u64).sum()
     }
+
+    /// The memory that it takes while in flight, in that of a `cp.async`.
+    pub(super) fn backlog(&self) -> usize {
+        4 + self.runs.len()
+    }
+}
+
+/// The count of bytes of a copy that has no tensor map.
+pub(super) fn linear_size(actor: Actor, size: u32) -> Outcome<usize> {
+    if size.is_multiple_of(16) {
+        return Ok(size as usize);
+    }
+    let message = format!("the size {size} is not a multiple of 16");
+    Err(actor.problem(FaultKind::Misaligned, message))
 }
 
 impl<'a> Cluster<'a> {
@@ -71,13 +85,7 @@ impl<'a> Cluster<'a> {
                 .collect();
             return self.tensor_box(actor, &map, &origin, stores);
         }
-        let size = operands[0] as usize;
-        if !size.is_multiple_of(16) {
-            return Err(actor.problem(
-                FaultKind::Misaligned,
-                format!("the size {size} is not a multiple of 16"),
-            ));
-        }
+        let size = linear_size(actor, operands[0])?;
         require_alignment(actor, address, 16)?;
         let runs = vec![self.global_run(actor, address, 0, size)?];
         Ok(Transfer {
@@ -108,25 +116,6 @@ impl<'a> Cluster<'a> {
             address,
             start,
             size,
-        })
-    }
-
-    fn tensor_map(&mut self, actor: Actor, space: Space, address: u64) -> Outcome<TensorMap> {
-        require_alignment(actor, address, 64)?;
-        let mut bytes = [0; 128];
-        for (chunk, offset) in bytes.chunks_mut(16).zip((0..).step_by(16)) {
-            let place = self.locate(actor, space, address + offset, 16, 16)?;
-            if let Place::Local(_) | Place::Shared(_) = place {
-                let message = "a tensor map must be in the kernel's parameters, or in constant or global memory";
-                return Err(actor.problem(FaultKind::InvalidOperand, message));
-            }
-            chunk.copy_from_slice(&self.read(actor, place, 16, None)?.to_le_bytes());
-        }
-        TensorMap::decode(&bytes).map_err(|why| {
-            actor.problem(
-                FaultKind::InvalidOperand,
-                format!("there is no tensor map at {address:#x}: {why}"),
-            )
         })
     }
 
@@ -170,9 +159,11 @@ impl<'a> Cluster<'a> {
             return Err(actor.problem(FaultKind::OutOfBounds, message));
         }
 
+        // A store writes whole 16-byte chunks, even where a row ends inside one.
+        let columns = map.extents[0].next_multiple_of(if stores { 16 / width as u64 } else { 1 });
         let (first, end) = (
             origin[0].max(0),
-            (origin[0] + i64::from(map.box_extents[0])).min(map.extents[0] as i64),
+            (origin[0] + i64::from(map.box_extents[0])).min(columns as i64),
         );
         let row_address = |mut row: usize| {
             (1..rank).try_fold(
@@ -207,10 +198,7 @@ impl<'a> Cluster<'a> {
             size: rows * row_bytes,
             alignment: 128,
             swizzle: map.swizzle,
-            element: Some(Type {
-                scalar,
-                pair: false,
-            }),
+            element: Some(map.element),
             fill: std::array::from_fn(|index| fill[index % scalar.bytes()]),
             runs,
         })

@@ -3,15 +3,18 @@
 use std::cmp::Reverse;
 use std::ops::{Index, IndexMut};
 
+use rustc_hash::FxHashMap;
+
 use super::bulk::BulkStores;
 use super::call::Stack;
 use super::copy::{Groups, PendingCopy};
-use crate::check::RegisterShadow;
+use super::watchdog::Distances;
+use crate::check::{Actor, RegisterShadow};
 use crate::lanes::{self, Lanes, Mask};
 use crate::program::{Address, Instruction, Predicate, Register};
 
 /// A loop that has polled memory this often lets the other paths and warps run.
-const POLLS_PER_YIELD: u32 = 64;
+const POLLS_PER_YIELD: u32 = 16;
 
 /// Lanes that are at the same instruction and the same depth of calls.
 #[derive(Clone, Copy)]
@@ -31,6 +34,11 @@ pub(super) enum Wait {
     ClusterBarrier,
     Mbarrier(u32),
     Warpgroup,
+    /// For this many more registers for each thread, of which the pool has `free`.
+    Registers {
+        wanted: u32,
+        free: u32,
+    },
     /// It may be spinning on what another path will write.
     Turn,
 }
@@ -66,7 +74,12 @@ pub(super) struct Warp<'a> {
     pub(super) votes: (u32, u32),
     /// Lanes whose wait on an mbarrier is to return false.
     pub(super) timed_out: Mask,
+    /// How often in a row each test has failed early, by its instruction and its mbarrier.
+    pub(super) failed_tests: FxHashMap<(u32, u32), u32>,
     pub(super) polls: u32,
+    pub(super) distances: Distances,
+    /// The registers of each thread by the latest `setmaxnreg`, and that instruction.
+    pub(super) budget: Option<(u32, Actor)>,
     /// The number of the last `wgmma` in each committed group.
     pub(super) wgmma_groups: Groups<u32>,
     pub(super) lent: RegisterShadow,

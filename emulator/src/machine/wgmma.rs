@@ -12,6 +12,9 @@ use crate::check::{Actor, Effect, Outcome, SharedAccess, Stamp};
 use crate::lanes;
 use crate::program::{Instruction, Op, RANK_SHIFT, Register, Space, Wgmma, WgmmaOp};
 
+/// More products than this are computed before their wait, so that they take bounded memory.
+const MAX_PENDING: u32 = 256;
+
 pub(super) struct Warpgroup<'a> {
     /// Its entry in clocks, which counts its products.
     agent: u32,
@@ -192,6 +195,7 @@ impl<'a> Cluster<'a> {
                 b,
                 accumulates,
             });
+        self.compute_products(step, number.saturating_sub(MAX_PENDING));
         Ok(())
     }
 

@@ -128,6 +128,12 @@ pub(crate) struct Instruction {
     pub(crate) rank: u32,
     /// The rank of a path that has jumped back to here: that of the loop's end.
     pub(crate) loop_rank: u32,
+    /// The loops of its function that it is in.
+    pub(crate) loop_depth: u32,
+    /// The width of the integers that it compares, if it is such a `setp`.
+    pub(crate) compared_bits: Option<u32>,
+    /// Whether it is a test of an mbarrier that only runs again when it fails.
+    pub(crate) is_retried: bool,
     pub(crate) opcode: Box<str>,
     pub(crate) line: u32,
     pub(crate) location: Option<Location>,

@@ -3,6 +3,7 @@
 use super::{Register, Slot, Space};
 use crate::lanes::Lanes;
 use crate::numeric::{Scalar, Type};
+use crate::tensor_map::MapField;
 
 /// Computes one result for every lane from up to four operands.
 pub(crate) type Formula = Box<dyn Fn([&Lanes; 4]) -> Lanes + Send + Sync>;
@@ -46,6 +47,17 @@ pub(crate) struct Access {
     pub(crate) address: Address,
     pub(crate) element: Type,
     pub(crate) strength: Strength,
+    /// `ld.global.nc`.
+    pub(crate) is_read_only: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum ProxyFence {
+    Async,
+    AsyncShared,
+    AsyncGlobal,
+    ReleaseMaps,
+    AcquireMaps,
 }
 
 pub(crate) enum Op {
@@ -68,16 +80,22 @@ pub(crate) enum Op {
     Fence(Strength),
     /// `griddepcontrol.wait`.
     AwaitPredecessor,
-    ProxyFence,
+    ProxyFence(ProxyFence),
+    /// `fence.mbarrier_init`.
+    InitializationFence,
     Collective(Collective),
     ActiveMask,
     WarpBarrier,
     Barrier(Barrier),
-    ClusterArrive,
+    ClusterArrive {
+        releases: bool,
+    },
     ClusterWait,
-    Mbarrier(Address, MbarrierOp),
+    Mbarrier(Address, MbarrierOp, Strength),
     Copy(CopyOp),
     Bulk(BulkOp),
+    Peer(PeerWrite),
+    Map(MapOp),
     MoveMatrices {
         address: Address,
         store: bool,
@@ -86,8 +104,11 @@ pub(crate) enum Op {
     TransposeMatrix,
     Mma(Mma),
     Wgmma(WgmmaOp),
-    /// `setmaxnreg`, which needs a whole warp and does nothing else here.
-    Converge,
+    /// `setmaxnreg`.
+    SetRegisters {
+        count: u32,
+        grows: bool,
+    },
 }
 
 pub(crate) enum Control {
@@ -189,6 +210,33 @@ pub(crate) enum BulkOp {
         only_reads: bool,
         keep: usize,
     },
+}
+
+/// An asynchronous write to the cluster's shared memory, which signals an mbarrier in that block.
+pub(crate) struct PeerWrite {
+    pub(crate) target: Address,
+    pub(crate) source: PeerSource,
+    pub(crate) barrier: Address,
+    pub(crate) reduction: Option<Reduction>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum PeerSource {
+    /// `st.async` and `red.async`, whose sources are the elements.
+    Registers(Type),
+    /// A bulk copy, whose source is a count of bytes.
+    Shared(Address),
+}
+
+pub(crate) enum MapOp {
+    /// The sources are the field's ordinal and its value, of these bits.
+    Replace {
+        map: Address,
+        field: MapField,
+        bits: u32,
+    },
+    /// `tensormap.cp_fenceproxy`.
+    Publish { to: Address, from: Address },
 }
 
 /// The far side of a bulk copy. The sources are a box's coordinates, or a count of bytes.

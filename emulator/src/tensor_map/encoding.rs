@@ -39,7 +39,6 @@ pub(crate) enum MapField {
 }
 
 impl MapField {
-    #[allow(dead_code)]
     pub(crate) fn parse(modifier: &str) -> Option<Self> {
         Some(match modifier {
             "global_address" => Self::GlobalAddress,
@@ -158,7 +157,6 @@ impl TensorMap {
 
     /// Does a `tensormap.replace` on a map, or on zeros, which is how Triton starts one.
     /// The fields need agree only when a copy uses the map.
-    #[allow(dead_code)]
     pub(crate) fn replace(
         bytes: &mut [u8; 128],
         field: MapField,

@@ -2,7 +2,6 @@
 
 mod encoding;
 
-#[allow(unused_imports)]
 pub(crate) use encoding::MapField;
 
 use crate::Error;
@@ -85,7 +84,6 @@ impl TensorType {
     }
 
     /// Converts an element inside the tensor as a load does. The fill is not converted.
-    #[allow(dead_code)]
     pub(crate) fn loaded(self, element: &mut [u8]) {
         if let Self::Tf32 | Self::Tf32Ftz = self {
             let value = Format::F32.value(little_endian(element));
@@ -96,7 +94,6 @@ impl TensorType {
     }
 
     /// Whether a reduction takes subnormals for zero. Copies leave them as they are.
-    #[allow(dead_code)]
     pub(crate) fn flushes(self) -> bool {
         matches!(self, Self::F32Ftz | Self::Tf32Ftz)
     }

@@ -244,6 +244,7 @@ fn a_box_is_stored_only_after_it_has_been_read() {
         &format!(
             "mov.u32 r9, 0; st.shared.u32 [slot], 1; fence.proxy.async; bar.sync 0;
         ld.global.u32 r0, [mine]; // !
+        fence.proxy.async;
         + bar.sync 0;
         {STORE_BOX}
         bar.sync 0; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
@@ -302,22 +303,4 @@ fn clusters_start_in_the_order_that_is_asked_for() {
     assert!(first == again && first != other);
     first.sort_unstable();
     assert_eq!(first, each(8, |turn| turn));
-}
-
-#[test]
-fn a_block_can_wait_only_for_one_that_is_resident_or_has_ended() {
-    let mut waiter = blocks(
-        2,
-        1,
-        "setp.eq.u32 p, block, 1; @p st.release.gpu.global.u32 [data], 1;
-        poll: ld.acquire.gpu.global.u32 r0, [data]; setp.eq.u32 p, r0, 0; @p bra poll;",
-    );
-    waiter.options.host_threads = NonZeroUsize::new(1);
-    waiter.options.resident_clusters = NonZeroUsize::new(2);
-    waiter.run();
-    waiter.options.resident_clusters = NonZeroUsize::new(1);
-    waiter.options.instruction_budget = 1000;
-    waiter.fault(FaultKind::EndlessLoop);
-    waiter.options.cluster_order = ClusterOrder::Reversed;
-    waiter.run();
 }

@@ -10,11 +10,13 @@ use tilewright_emulator::{
 /// The words of the buffer `data`, each of which starts as its own index.
 pub(crate) const WORDS: usize = 4096;
 
+const ENTRY: &str = "
+.extern .shared .align 1024 .b8 dynamic[];
+.entry test(.param .align 64 .b8 tensor_map[128], .param .u64 pointer) ";
+
 /// `map` has 8×8 boxes of `data` as a 64×64 matrix. `mine` and `slot` are the thread's own word
 /// of `data` and of shared memory, and `full` and `empty` are places for mbarriers.
-const PROLOGUE: &str = "
-.extern .shared .align 1024 .b8 dynamic[];
-.entry test(.param .align 64 .b8 tensor_map[128], .param .u64 pointer) {
+const PROLOGUE: &str = " {
 .reg .pred p, q, leader;
 .reg .b16 h<4>;
 .reg .b32 r<16>, thread, warp, block, smem, slot, full, empty;
@@ -30,6 +32,8 @@ mov.u32 smem, dynamic; mad.lo.u32 slot, thread, 4, smem; add.u32 full, smem, 817
 pub(crate) struct Kernel {
     /// What comes before the entry.
     pub(crate) items: String,
+    /// What comes between its parameters and its body.
+    pub(crate) directives: String,
     pub(crate) body: String,
     pub(crate) threads: u32,
     pub(crate) blocks: u32,
@@ -45,6 +49,7 @@ pub(crate) fn kernel(threads: u32, body: &str) -> Kernel {
     };
     Kernel {
         items: String::new(),
+        directives: String::new(),
         body: body.into(),
         threads,
         blocks: 1,
@@ -57,9 +62,14 @@ pub(crate) fn kernel(threads: u32, body: &str) -> Kernel {
 
 impl Kernel {
     pub(crate) fn text(&self) -> String {
-        let Self { items, body, .. } = self;
+        let Self {
+            items,
+            directives,
+            body,
+            ..
+        } = self;
         format!(
-            ".version 8.7\n.target sm_90a\n.address_size 64\n.file 1 \"src/lib.rs\"\n{items}{PROLOGUE}{body}\n}}"
+            ".version 8.7\n.target sm_90a\n.address_size 64\n.file 1 \"src/lib.rs\"\n{items}{ENTRY}{directives}{PROLOGUE}{body}\n}}"
         )
     }
 

@@ -2,13 +2,17 @@
 
 mod arithmetic;
 mod async_hazards;
+mod clusters;
 mod compiled;
 mod control;
 mod exchanges;
+mod grids;
 mod harness;
 mod hazards;
 mod host;
 mod matrices;
 mod profile;
+mod proxies;
+mod resources;
 mod verdicts;
 mod warps;

@@ -1,15 +1,24 @@
 //! Sets a launch up, and spreads its clusters over host threads.
 
+mod schedule;
+mod variables;
+mod worker;
+
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use schedule::Schedule;
+pub(crate) use variables::link;
+use variables::{load, place_shared};
+use worker::{Share, work};
+
 use crate::check::{Ledger, Sequences};
-use crate::launch::{Limits, volume};
-use crate::machine::{Cluster, Counter};
-use crate::program::{Constant, FUNCTION_WINDOW, Program, Space};
+use crate::launch::{Limits, registers_at_launch, volume};
+use crate::machine::Counter;
+use crate::program::Program;
 use crate::{
-    ClusterOrder, Entry, Error, Fault, InstructionProfile, Launch, Memory, Module, Options, Report,
+    ClusterOrder, Entry, Error, InstructionProfile, Launch, Memory, Module, Options, Report,
 };
 
 /// The system keeps the start of shared memory, so a null shared address is out of bounds.
@@ -27,21 +36,18 @@ pub(crate) struct Grid<'a> {
     /// Each variable's address in its own state space.
     pub(crate) addresses: Vec<u64>,
     pub(crate) shared_end: u32,
+    /// Each thread's registers at the start, if `setmaxnreg` can change them.
+    pub(crate) registers: Option<u32>,
     pub(crate) ledger: Ledger,
     pub(crate) sequences: Sequences,
     /// The clusters in the order that they start, if that is a shuffle.
     shuffled: Vec<u64>,
-    next_turn: AtomicU64,
+    /// The most clusters that are resident at once.
+    capacity: u64,
+    schedule: Schedule,
     /// The turn of the first cluster that has failed. Later ones give up, and earlier ones go on, so that
     /// a fault of one cluster is reported whatever the host's timing.
     first_failure: AtomicU64,
-}
-
-/// What one host thread's clusters came to, each with its turn.
-struct Share {
-    counters: Vec<Counter>,
-    outputs: Vec<(u64, String)>,
-    fault: Option<(u64, Box<Fault>)>,
 }
 
 pub(crate) fn run(
@@ -71,9 +77,18 @@ pub(crate) fn run(
         let hasher = BuildHasherDefault::<DefaultHasher>::default();
         shuffled.sort_by_cached_key(|&index| hasher.hash_one((seed, index)));
     }
+    let shared_end = SHARED_START + static_shared as u32 + launch.shared_bytes;
+    let registers = registers_at_launch(program, entry);
+    let capacity = options.resident_clusters.map_or_else(
+        || limits.resident_clusters(volume(cluster), volume(launch.block), shared_end, registers),
+        |count| count.get() as u64,
+    );
     memory.reset_watches();
     // Each repeat watches one more allocation from the start, so there are few.
     loop {
+        if let Some(progress) = &options.progress {
+            progress.start(volume(launch.grid));
+        }
         let grid = Grid {
             program,
             memory,
@@ -83,11 +98,13 @@ pub(crate) fn run(
             limits,
             cluster,
             addresses: addresses.clone(),
-            shared_end: SHARED_START + static_shared as u32 + launch.shared_bytes,
+            shared_end,
+            registers,
             ledger: Ledger::default(),
             sequences: Sequences::default(),
             shuffled: shuffled.clone(),
-            next_turn: AtomicU64::new(0),
+            capacity,
+            schedule: Schedule::new(clusters, capacity, options.instruction_budget / 8),
             first_failure: AtomicU64::new(u64::MAX),
         };
         let shares = grid.run_clusters();
@@ -96,95 +113,6 @@ pub(crate) fn run(
         }
         grid.ledger.undo(memory)?;
     }
-}
-
-/// The addresses of the module's global and constant variables, which its first launch allocates.
-fn load(module: &Module, memory: &mut Memory) -> Result<Vec<u64>, Error> {
-    if let Some(addresses) = memory.modules.get(&module.id) {
-        return Ok(addresses.clone());
-    }
-    let variables = &module.program.variables;
-    let mut addresses = vec![0; variables.len()];
-    let in_memory = || {
-        variables
-            .iter()
-            .enumerate()
-            .filter(|(_, variable)| variable.space != Space::Shared)
-    };
-    for (index, variable) in in_memory() {
-        addresses[index] = memory.allocate(variable.size.unwrap_or(0))?;
-    }
-    for (index, variable) in in_memory() {
-        let mut bytes = vec![0; variable.size.unwrap_or(0) as usize];
-        for (element, &(constant, shift)) in bytes
-            .chunks_mut(variable.element_bytes)
-            .zip(&variable.initial)
-        {
-            element.copy_from_slice(
-                &(link(constant, &addresses) >> shift).to_le_bytes()[..element.len()],
-            );
-        }
-        memory.write(addresses[index], &bytes)?;
-    }
-    memory.modules.insert(module.id, addresses.clone());
-    Ok(addresses)
-}
-
-/// The value of a constant that is the same for every thread.
-pub(crate) fn link(constant: Constant, addresses: &[u64]) -> u64 {
-    match constant {
-        Constant::Value(value) => value,
-        Constant::Variable { index, offset } => addresses[index].wrapping_add(offset),
-        Constant::Function(index) => FUNCTION_WINDOW + 16 * index as u64,
-        Constant::Frame(_) | Constant::Special(..) => 0,
-    }
-}
-
-/// Lays out the shared variables that `entry` can reach, and returns the bytes before the dynamic part.
-fn place_shared(program: &Program, entry: &Entry, addresses: &mut [u64]) -> u64 {
-    let mut functions = vec![false; program.functions.len()];
-    let mut variables = vec![false; program.variables.len()];
-    let mut pending = vec![Constant::Function(entry.function)];
-    while let Some(constant) = pending.pop() {
-        match constant {
-            Constant::Function(index) if !std::mem::replace(&mut functions[index], true) => {
-                pending.extend(
-                    program.functions[index]
-                        .constants
-                        .iter()
-                        .map(|&(_, constant)| constant),
-                );
-            }
-            Constant::Variable { index, .. } if !std::mem::replace(&mut variables[index], true) => {
-                pending.extend(
-                    program.variables[index]
-                        .initial
-                        .iter()
-                        .map(|&(constant, _)| constant),
-                );
-            }
-            _ => {}
-        }
-    }
-    let shared = program
-        .variables
-        .iter()
-        .enumerate()
-        .filter(|&(index, variable)| variables[index] && variable.space == Space::Shared);
-    let (dynamic, fixed): (Vec<_>, Vec<_>) =
-        shared.partition(|(_, variable)| variable.size.is_none());
-    let mut end = u64::from(SHARED_START);
-    for (index, variable) in fixed {
-        addresses[index] = end.next_multiple_of(variable.alignment);
-        end = addresses[index] + variable.size.unwrap_or(0);
-    }
-    end = dynamic.iter().fold(end, |end, (_, variable)| {
-        end.next_multiple_of(variable.alignment.max(16))
-    });
-    dynamic
-        .into_iter()
-        .for_each(|(index, _)| addresses[index] = end);
-    end - u64::from(SHARED_START)
 }
 
 /// The coordinates of the `index`th point of a box, x fastest.
@@ -221,15 +149,16 @@ impl Grid<'_> {
     }
 
     fn run_clusters(&self) -> Vec<Share> {
-        let threads = (self.options.resident_clusters)
-            .or(self.options.host_threads)
+        let threads = (self.options.host_threads)
             .or_else(|| std::thread::available_parallelism().ok())
             .map_or(1, NonZeroUsize::get);
         std::thread::scope(|scope| {
-            let helpers: Vec<_> = (1..volume(self.clusters()).min(threads as u64))
-                .map(|_| scope.spawn(|| self.work()))
+            let helpers: Vec<_> = (1..volume(self.clusters())
+                .min(self.capacity)
+                .min(threads as u64))
+                .map(|_| scope.spawn(|| work(self)))
                 .collect();
-            let mut shares = vec![self.work()];
+            let mut shares = vec![work(self)];
             shares.extend(helpers.into_iter().map(|helper| {
                 helper
                     .join()
@@ -239,25 +168,18 @@ impl Grid<'_> {
         })
     }
 
-    fn work(&self) -> Share {
-        let mut share = Share {
-            counters: vec![Counter::default(); self.program.code.len()],
-            outputs: Vec::new(),
-            fault: None,
-        };
-        loop {
-            let turn = self.next_turn.fetch_add(1, Ordering::Relaxed);
-            if turn >= volume(self.clusters()) || self.is_abandoned(turn) {
-                return share;
-            }
-            let (output, fault) = Cluster::new(self, turn, &mut share.counters).run();
-            if !output.is_empty() {
-                share.outputs.push((turn, output));
-            }
-            if let Some(fault) = fault {
-                self.first_failure.fetch_min(turn, Ordering::Relaxed);
-                share.fault = Some((turn, fault));
-            }
+    /// Why no cluster will end another's wait.
+    fn explain_deadlock(&self) -> String {
+        let blocks = |clusters| clusters * volume(self.cluster);
+        let (resident, gpu) = (blocks(self.capacity), self.limits.name);
+        match blocks(volume(self.clusters()) - self.schedule.started()) {
+            0 => "every block that has not ended is waiting".into(),
+            late if self.options.resident_clusters.is_some() => format!(
+                "the {resident} resident blocks are all waiting, and {late} more start only when those end"
+            ),
+            late => format!(
+                "an {gpu} holds at most {resident} of these blocks at once, which are all waiting, and {late} more start only when those end"
+            ),
         }
     }
 
@@ -272,10 +194,13 @@ impl Grid<'_> {
             .filter(|&(turn, _)| !self.is_abandoned(turn))
             .map(|(_, text)| text)
             .collect();
-        if let Some((_, mut fault)) = shares
-            .iter_mut()
-            .filter_map(|share| share.fault.take())
-            .min_by_key(|&(turn, _)| turn)
+        // Clusters that wait for one that has failed are not at fault.
+        let faults = shares.iter_mut().flat_map(|share| {
+            let stalls = share.stalls.drain(..).map(|stall| (true, stall));
+            stalls.chain(share.faults.drain(..).map(|fault| (false, fault)))
+        });
+        if let Some((_, (_, mut fault))) =
+            faults.min_by_key(|&(is_stall, (turn, _))| (is_stall, turn))
         {
             fault.output = output;
             return Err(Error::Fault(fault));
