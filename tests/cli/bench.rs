@@ -209,7 +209,7 @@ mod on_the_fake_driver {
         let Some((_, _, untuned)) = bench(&folder, "", options) else {
             return;
         };
-        let clock = [("FAKE_DRIVER", "clock")];
+        let clock = [("FAKE_DRIVER", "clock idle")];
         let (status, output, errors) =
             folder.status_with(&clock, "tune --gemm-shapes shapes.jsonl");
         assert!(
@@ -229,8 +229,14 @@ mod on_the_fake_driver {
             text.replace(recipe(&untuned).as_str().unwrap(), other),
         )
         .unwrap();
-        let (status, _, tuned) = bench(&folder, "", options).unwrap();
-        assert_eq!((status, recipe(&tuned)), (0, other.into()));
+        // The status is that of the peer, which the fake driver cannot run.
+        let (_, _, tuned) = bench(&folder, "", options).unwrap();
+        let variant = &outcomes(&tuned)[0]["variants"][0];
+        assert_eq!(recipe(&tuned), other);
+        assert!(
+            variant["failure"].is_null() && variant["relative_error"].is_number(),
+            "{variant}"
+        );
     }
 
     #[test]

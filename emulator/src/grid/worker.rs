@@ -23,6 +23,9 @@ pub(super) struct Share {
 struct Worker<'a> {
     grid: &'a Grid<'a>,
     waiting: Vec<Cluster<'a>>,
+    /// Those that were woken and went back to waiting. They are left until nothing else can run, or
+    /// each arrival at a grid's barrier would wake all the earlier ones.
+    rewaiting: Vec<Cluster<'a>>,
     share: Share,
 }
 
@@ -31,6 +34,7 @@ pub(super) fn work(grid: &Grid<'_>) -> Share {
     let mut worker = Worker {
         grid,
         waiting: Vec::new(),
+        rewaiting: Vec::new(),
         share: Share {
             counters: vec![Counter::default(); grid.program.code.len()],
             ..Share::default()
@@ -39,15 +43,17 @@ pub(super) fn work(grid: &Grid<'_>) -> Share {
     loop {
         let (epoch, next) = (schedule.epoch(), schedule.started());
         let has_more = next < volume(grid.clusters()) && !grid.is_abandoned(next);
-        let cluster = match worker.waiting.iter().rposition(Cluster::may_go_on) {
-            Some(index) => Some(worker.waiting.swap_remove(index)),
-            None if has_more => schedule.admit().map(|turn| Cluster::new(grid, turn)),
-            None if worker.waiting.is_empty() => return worker.share,
-            None => None,
-        };
-        if let Some(cluster) = cluster {
-            worker.run(cluster);
+        if let Some(index) = worker.waiting.iter().rposition(Cluster::may_go_on) {
+            let cluster = worker.waiting.swap_remove(index);
+            let paused = worker.run(cluster).0;
+            worker.rewaiting.extend(paused);
             schedule.announce(0);
+        } else if has_more && let Some(turn) = schedule.admit() {
+            let paused = worker.run(Cluster::new(grid, turn)).0;
+            worker.waiting.extend(paused);
+            schedule.announce(0);
+        } else if !has_more && worker.waiting.is_empty() && worker.rewaiting.is_empty() {
+            return worker.share;
         } else if schedule.vote(epoch, worker.poll_again()) {
             return worker.give_up();
         }
@@ -55,16 +61,15 @@ pub(super) fn work(grid: &Grid<'_>) -> Share {
 }
 
 impl<'a> Worker<'a> {
-    /// Returns the effort that it took, if it only waited.
-    fn run(&mut self, mut cluster: Cluster<'a>) -> u64 {
+    /// Returns the cluster if it has not ended, and the effort that it took if it only waited.
+    fn run(&mut self, mut cluster: Cluster<'a>) -> (Option<Cluster<'a>>, u64) {
         let (grid, turn) = (self.grid, cluster.turn);
         match cluster.run(&mut self.share.counters) {
             Pause::Waiting { idle_effort } => {
-                self.waiting.push(cluster);
                 if idle_effort.is_none() {
                     grid.schedule.announce(0);
                 }
-                idle_effort.unwrap_or(0)
+                (Some(cluster), idle_effort.unwrap_or(0))
             }
             Pause::Ended(ending) => {
                 if let Some(fault) = self.keep_output(turn, ending) {
@@ -74,7 +79,7 @@ impl<'a> Worker<'a> {
                     progress.advance(volume(grid.cluster));
                 }
                 grid.schedule.announce(1);
-                0
+                (None, 0)
             }
         }
     }
@@ -88,8 +93,14 @@ impl<'a> Worker<'a> {
 
     /// A cluster may give up waiting, or have other work to do meanwhile.
     fn poll_again(&mut self) -> u64 {
-        let waiting = std::mem::take(&mut self.waiting);
-        waiting.into_iter().map(|cluster| self.run(cluster)).sum()
+        self.rewaiting.append(&mut self.waiting);
+        let mut total = 0;
+        for cluster in std::mem::take(&mut self.rewaiting) {
+            let (paused, effort) = self.run(cluster);
+            self.waiting.extend(paused);
+            total += effort;
+        }
+        total
     }
 
     fn give_up(mut self) -> Share {

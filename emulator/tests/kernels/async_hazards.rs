@@ -92,7 +92,7 @@ fn tma_load_with_the_wrong_count_of_bytes() {
 #[test]
 fn tma_load_overwrites_what_is_being_read() {
     let body = format!(
-        "{INIT}\n{EXPECT} {LOAD}\n{}\nld.shared.u32 r0, [slot]; // !\n+ bar.sync 0;\n{EXPECT} {LOAD} // !\n{}",
+        "{INIT}\n{EXPECT} {LOAD}\n{}\nld.shared.u32 r0, [slot]; // !\nfence.proxy.async;\n+ bar.sync 0;\n{EXPECT} {LOAD} // !\n{}",
         wait("full", 0),
         wait("full", 1)
     );

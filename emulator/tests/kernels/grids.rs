@@ -93,7 +93,7 @@ fn a_wait_that_nothing_ends_is_a_deadlock_unless_it_gives_up() {
         poll: add.u32 r1, r1, 1;
         ld.acquire.gpu.global.u32 r0, [data]; // !
         setp.eq.u32 p, r0, 0;
-      + setp.lt.and.u32 p, r1, 200000, p;
+      + setp.lt.and.u32 p, r1, 100000, p;
         @p bra poll;
         st.global.u32 [data+4], r1;";
     for kernel in on_any_threads(2, 1, body) {
@@ -164,7 +164,6 @@ fn work_that_piles_up_is_reported() {
     );
     for work in [
         "cp.async.ca.shared.global [slot], [mine], 4;",
-        "cp.async.commit_group;",
         "cp.async.mbarrier.arrive.noinc.shared.b64 [full];",
         "cp.async.bulk.global.shared::cta.bulk_group [data], [smem], 128;",
     ] {

@@ -239,6 +239,9 @@ impl Driver {
         while pretence::hangs(&name) {
             std::thread::park();
         }
+        if pretence::is_idle() {
+            return Ok(());
+        }
         let mut mirrors = Vec::new();
         for allocation in self.redirect(&mut parameters) {
             let mut before = vec![0; allocation.bytes];

@@ -14,6 +14,11 @@ pub(crate) fn milliseconds_per_step() -> f32 {
     f32::from(!values("clock").is_empty())
 }
 
+/// `idle`: kernels do nothing, for a test that only times them.
+pub(crate) fn is_idle() -> bool {
+    !values("idle").is_empty()
+}
+
 /// `hang=PART`: a kernel whose name holds this never ends.
 pub(crate) fn hangs(kernel: &str) -> bool {
     values("hang=").iter().any(|part| kernel.contains(part))
