@@ -14,6 +14,7 @@ pub struct Launch {
     pub(crate) shared_bytes: u32,
     pub(crate) parameters: Vec<u8>,
     pub(crate) starts_early: bool,
+    pub(crate) stack_bytes: Option<u64>,
 }
 
 /// The GPU that a module is run as.
@@ -125,6 +126,7 @@ impl Launch {
             shared_bytes: 0,
             parameters: Vec::new(),
             starts_early: false,
+            stack_bytes: None,
         }
     }
 
@@ -142,6 +144,16 @@ impl Launch {
     pub fn shared_bytes(self, shared_bytes: u32) -> Self {
         Self {
             shared_bytes,
+            ..self
+        }
+    }
+
+    /// Limits each thread's stack, as the driver does where it cannot tell a kernel's need: see
+    /// [`Module::stack_to_reserve`](crate::Module::stack_to_reserve). A call past it is a fault.
+    #[must_use]
+    pub fn stack_bytes(self, bytes: u64) -> Self {
+        Self {
+            stack_bytes: Some(bytes),
             ..self
         }
     }

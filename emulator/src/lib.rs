@@ -45,6 +45,7 @@ mod parse;
 mod program;
 mod progress;
 mod report;
+mod stack;
 mod tensor_map;
 
 pub use error::{Error, Fault, FaultKind, Site, SourceLine};

@@ -9,6 +9,7 @@ mod prune;
 mod split;
 mod statement;
 mod traps;
+mod version;
 
 pub(crate) use self::entry::{Entry, LISTING, entries};
 pub(crate) use self::lines::AuthorFiles;

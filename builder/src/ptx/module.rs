@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
+use tilewright_isa::Version;
 
 use super::lines::AuthorFiles;
 use super::statement::{Location, Statement, name_length, words};
 
 #[derive(Default)]
 pub(crate) struct Module {
-    pub(super) version: (u32, u32),
+    pub(super) version: Version,
     pub(super) files: AuthorFiles,
     pub(super) items: Vec<Item>,
     positions: HashMap<String, Vec<usize>>,
@@ -45,8 +46,7 @@ impl Module {
 
     fn read_item(&mut self, reader: &mut Reader<'_>) -> Result<()> {
         if let Some(version) = reader.line_after(".version") {
-            let (major, minor) = version.split_once('.').context("no minor version")?;
-            self.version = (major.parse()?, minor.parse()?);
+            self.version = version.parse().map_err(Error::msg)?;
         } else if reader.take(".section") {
             reader.until('}')?;
         } else if [".target", ".address_size"]

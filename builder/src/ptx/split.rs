@@ -3,14 +3,16 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, bail, ensure};
+use tilewright_isa::Version;
 
 use super::module::{Item, Module};
 use super::statement::Statement;
+use super::version::Versions;
 use super::{Entry, prune, traps};
 
 /// The first version with `wgmma` and TMA. Drivers from CUDA 12.0 on load it.
-const PTX_VERSION: (u32, u32) = (8, 0);
+const LOWEST_VERSION: Version = Version(8, 0);
 const SHARED_MEMORY: &str = "tilewright_shared";
 /// The only names that the driver supplies.
 const SYSTEM_CALLS: [&str; 4] = ["__assertfail", "free", "malloc", "vprintf"];
@@ -20,6 +22,7 @@ pub(crate) struct Splitter<'a> {
     panics: HashSet<&'a str>,
     /// By the item's position in the module.
     printed: HashMap<(usize, Device), Printed>,
+    versions: Versions<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -54,6 +57,7 @@ impl<'a> Splitter<'a> {
             module,
             panics: traps::panicking_functions(&module.items),
             printed: HashMap::new(),
+            versions: Versions::new(module),
         }
     }
 
@@ -81,13 +85,11 @@ impl<'a> Splitter<'a> {
             .map(|&position| &self.printed[&(position, device)])
             .collect();
 
-        let (major, minor) = self.module.version.max(PTX_VERSION);
+        let target = entry.arch.name().parse().map_err(Error::msg)?;
+        let needed = reached.iter().map(|&at| self.versions.of(at, target));
+        let version = needed.fold(self.module.version.max(LOWEST_VERSION), Ord::max);
         let mut text = format!("// {}, compiled by tilewright\n\n", entry.path);
-        writeln!(
-            text,
-            ".version {major}.{minor}\n.target {}",
-            entry.arch.name()
-        )?;
+        writeln!(text, ".version {version}\n.target {}", entry.arch.name())?;
         writeln!(text, ".address_size 64\n")?;
         if items.iter().any(|item| item.text.contains(SHARED_MEMORY)) {
             writeln!(text, ".extern .shared .align 1024 .b8 {SHARED_MEMORY}[];")?;

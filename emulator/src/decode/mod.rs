@@ -53,13 +53,7 @@ pub(crate) fn module(syntax: &Syntax<'_>) -> Result<(Program, Vec<Entry>), Error
     let mut entries = Vec::new();
     for (index, routine) in routines.into_iter().enumerate() {
         let entry = routine.is_entry.then(|| entry(routine, index));
-        let function = function(
-            routine,
-            entry.as_ref(),
-            &globals,
-            syntax.target,
-            &mut program,
-        )?;
+        let function = function(routine, entry.as_ref(), &globals, &mut program)?;
         entries.extend(entry.filter(|_| function.start.is_some()));
         program.functions.push(function);
     }
@@ -153,7 +147,6 @@ fn function<'a>(
     routine: &Routine<'a>,
     entry: Option<&Entry>,
     globals: &Globals<'a>,
-    target: &str,
     program: &mut Program,
 ) -> Result<Function, Error> {
     let name = routine.name.to_owned();
@@ -173,12 +166,9 @@ fn function<'a>(
         &mut program.variables,
     )?;
     for statement in &body.statements {
-        program.code.push(instruction(
-            statement,
-            &mut names,
-            target,
-            program.functions.len(),
-        )?);
+        program
+            .code
+            .push(instruction(statement, &mut names, program.functions.len())?);
     }
     order::rank(&mut program.code[start..], start as u32);
     order::mark_retries(&mut program.code[start..], start as u32);
@@ -192,7 +182,6 @@ fn function<'a>(
 fn instruction<'a>(
     statement: &Statement<'a>,
     names: &mut Names<'a, '_>,
-    target: &str,
     function: usize,
 ) -> Result<Instruction, Error> {
     let opcode = [&[statement.name], &statement.modifiers[..]]
@@ -207,11 +196,6 @@ fn instruction<'a>(
         .transpose();
     let guard =
         guard.map_err(|(Refusal::Malformed(why) | Refusal::Unsupported(why))| malformed(why))?;
-    if let Some(needed) = missing_architecture(&opcode, target) {
-        return Err(malformed(format!(
-            "it needs {needed}, and the target is {target}"
-        )));
-    }
     let op = match operation(&mut decoder).and_then(|op| decoder.finish().map(|()| op)) {
         Ok(op) => op,
         Err(Refusal::Unsupported(why)) => Op::Unsupported(why),
@@ -238,29 +222,6 @@ fn instruction<'a>(
         line: statement.line,
         location: statement.location,
     })
-}
-
-/// Keeps a kernel built for an A100 from passing its tests with Hopper's instructions.
-fn missing_architecture(opcode: &str, target: &str) -> Option<&'static str> {
-    let any = |prefixes: &[&str]| prefixes.iter().any(|prefix| opcode.starts_with(prefix));
-    let hopper = [
-        "cp.async.bulk",
-        "cp.reduce.async",
-        "stmatrix",
-        "elect",
-        "mapa",
-        "barrier.cluster",
-        "mbarrier.try_wait",
-        "setmaxnreg",
-        "griddepcontrol",
-    ];
-    if any(&["wgmma"]) && target != "sm_90a" {
-        Some("sm_90a")
-    } else if any(&hopper) && crate::launch::is_before_hopper(target) {
-        Some("sm_90")
-    } else {
-        None
-    }
 }
 
 fn operation(d: &mut Decoder<'_, '_, '_>) -> Result<Op, Refusal> {

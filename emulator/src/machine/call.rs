@@ -161,6 +161,7 @@ impl Cluster<'_> {
                 continue;
             }
             self.push_frame(step.warp, lane, index, Some(step.pc));
+            self.check_reserved_stack(actor)?;
             let stack = self.stack(actor);
             if stack.depth() > MAX_DEPTH || stack.extent().end > MAX_STACK {
                 let message = format!(
@@ -181,6 +182,23 @@ impl Cluster<'_> {
             None => self.warps[step.warp].go(&program.code, step.pc, step.pc + 1, step.lanes),
         }
         Ok(())
+    }
+
+    fn check_reserved_stack(&mut self, actor: Actor) -> Outcome {
+        let Some(reserved) = self.grid.launch.stack_bytes else {
+            return Ok(());
+        };
+        let (program, frames) = (self.grid.program, &self.stack(actor).frames);
+        let sizes = (frames.iter()).map(|it| program.functions[it.function].gpu_frame_bytes());
+        let (calls, used) = (frames.len() - 1, sizes.sum::<u64>());
+        if used <= reserved {
+            return Ok(());
+        }
+        let message = format!(
+            "the stack overflows: {calls} calls may take {used} bytes on a GPU, and {reserved} \
+             are reserved; `Device::reserve_stack` reserves more"
+        );
+        Err(actor.problem(FaultKind::OutOfBounds, message))
     }
 
     fn return_from_call(&mut self, actor: Actor) {

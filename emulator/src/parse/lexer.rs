@@ -93,6 +93,11 @@ impl<'a> Tokens<'a> {
         })
     }
 
+    /// Every token with its line, wherever the position is.
+    pub(super) fn all(&self) -> impl Iterator<Item = (Token<'a>, u32)> {
+        self.tokens.iter().copied()
+    }
+
     pub(super) fn peek(&self) -> Token<'a> {
         self.tokens[self.position].0
     }

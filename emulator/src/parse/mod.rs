@@ -2,13 +2,17 @@
 
 mod body;
 mod declaration;
+mod features;
 mod lexer;
 mod operand;
 
 use std::collections::HashMap;
 
+use tilewright_isa::Version;
+
 pub(crate) use body::{Body, Label, Statement};
 pub(crate) use declaration::Declaration;
+use features::Header;
 use lexer::{Token, Tokens};
 pub(crate) use operand::Operand;
 
@@ -37,6 +41,8 @@ pub(crate) struct Routine<'a> {
 pub(crate) fn parse(text: &str) -> Result<Syntax<'_>, Error> {
     let tokens = &mut Tokens::new(text)?;
     let mut syntax = Syntax::default();
+    // A module that states no version is not held to one.
+    let (mut version, mut target_line) = (Version(u32::MAX, 0), 1);
     while tokens.peek() != Token::End {
         let line = tokens.line();
         if declaration::starts_declaration(tokens.peek()) {
@@ -48,9 +54,15 @@ pub(crate) fn parse(text: &str) -> Result<Syntax<'_>, Error> {
             .ok_or_else(|| tokens.expected("a directive"))?
         {
             "visible" | "extern" | "weak" | "common" => {}
-            "version" => tokens.advance(),
+            "version" => {
+                let Token::Number(number) = tokens.peek() else {
+                    return Err(tokens.expected("a version, such as 8.0"));
+                };
+                version = number.parse().map_err(|why| Error::parse(line, why))?;
+                tokens.advance();
+            }
             "target" => {
-                syntax.target = tokens.name()?;
+                (syntax.target, target_line) = (tokens.name()?, line);
                 while tokens.eat(',') {
                     tokens.name()?;
                 }
@@ -75,6 +87,12 @@ pub(crate) fn parse(text: &str) -> Result<Syntax<'_>, Error> {
             "there is no `.target` directive, so this is not a PTX module",
         ));
     }
+    let header = Header {
+        version,
+        target: (syntax.target.parse()).map_err(|why| Error::parse(target_line, why))?,
+        target_line,
+    };
+    features::check(&syntax, tokens, &header)?;
     Ok(syntax)
 }
 

@@ -29,12 +29,13 @@ const VERBATIM: [(&str, &str); 2] = [
 ];
 
 /// Each package, and where cargo had it when it built this program. build.rs passes the folders on.
-const SOURCES: [(&str, &str); 8] = [
+const SOURCES: [(&str, &str); 9] = [
     ("tilewright", env!("CARGO_MANIFEST_DIR")),
     ("tilewright-builder", env!("SOURCE_OF_TILEWRIGHT_BUILDER")),
     ("tilewright-device", env!("SOURCE_OF_TILEWRIGHT_DEVICE")),
     ("tilewright-emulator", env!("SOURCE_OF_TILEWRIGHT_EMULATOR")),
     ("tilewright-host", env!("SOURCE_OF_TILEWRIGHT_HOST")),
+    ("tilewright-isa", env!("SOURCE_OF_TILEWRIGHT_ISA")),
     ("tilewright-kernels", env!("SOURCE_OF_TILEWRIGHT_KERNELS")),
     ("tilewright-layout", env!("SOURCE_OF_TILEWRIGHT_LAYOUT")),
     ("tilewright-macros", env!("SOURCE_OF_TILEWRIGHT_MACROS")),

@@ -1,0 +1,6 @@
+//! Tells `tilewright new` where this package is, through the emulator's build script.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::metadata=folder={}", env!("CARGO_MANIFEST_DIR"));
+}
