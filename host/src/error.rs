@@ -83,6 +83,11 @@ pub enum Error {
     /// The operation has no meaning while a sequence is recorded.
     #[error("a stream that records a sequence cannot {0}")]
     Recording(&'static str),
+    /// Work was given to a branch of a recorder after its sequence was made.
+    #[error(
+        "the recording has ended, so its branch takes no more work: use it inside `Sequence::record`"
+    )]
+    RecordingEnded,
     /// The device cannot run code of a kernel's architecture.
     #[error("kernel `{kernel}` is compiled for {arch}, which {device} (compute capability {}.{}) cannot run", capability.0, capability.1)]
     Architecture {
@@ -106,10 +111,9 @@ pub enum Error {
     /// The emulator refused a request, as a driver would.
     #[error(transparent)]
     Emulator(tilewright_emulator::Error),
-    /// A kernel stopped the GPU. The driver then refuses all of this process's work on it.
-    #[error(
-        "a kernel faulted on the GPU: {message} (CUDA error {code}); run it on the device `emulator` to find the line"
-    )]
+    /// A kernel or the hardware stopped the GPU. The driver then refuses all of this process's
+    /// work on it.
+    #[error("{}", describe_fault(*code, message))]
     GpuFault { code: u32, message: String },
     /// The CUDA driver refused a call.
     #[error("{call} failed: {message} (CUDA error {code})")]
@@ -140,6 +144,17 @@ impl Error {
             kernel: kernel.to_owned(),
             reason: reason.to_string(),
         }
+    }
+}
+
+fn describe_fault(code: u32, message: &str) -> String {
+    let cause = format!("{message} (CUDA error {code})");
+    match code {
+        // The others are failures of the hardware, or of something outside the process.
+        700..800 => format!(
+            "a kernel faulted on the GPU: {cause}; run it on the device `emulator` to find the line"
+        ),
+        _ => format!("the GPU has stopped: {cause}; only a new process can use it again"),
     }
 }
 

@@ -36,6 +36,7 @@ struct Tape {
     ends: Vec<Option<usize>>,
     last_barrier: Option<usize>,
     buffers: BTreeMap<u64, Arc<Buffer>>,
+    has_ended: bool,
 }
 
 /// Where a recording stream writes its steps.
@@ -45,17 +46,32 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
-    pub(crate) fn push(&self, step: Step, buffers: &[Arc<Buffer>]) {
+    /// Records all the steps, or none if the recording has ended.
+    pub(crate) fn push(
+        &self,
+        steps: impl IntoIterator<Item = Step>,
+        buffers: &[Arc<Buffer>],
+    ) -> Result<()> {
         let tape = &mut *self.tape.lock();
-        let before = tape.ends[self.index]
-            .replace(tape.nodes.len())
-            .or(tape.last_barrier);
-        tape.nodes.push(Node {
-            step,
-            after: Vec::from_iter(before),
-        });
+        if tape.has_ended {
+            return Err(Error::RecordingEnded);
+        }
+        for step in steps {
+            let before = tape.ends[self.index]
+                .replace(tape.nodes.len())
+                .or(tape.last_barrier);
+            tape.nodes.push(Node {
+                step,
+                after: Vec::from_iter(before),
+            });
+        }
         tape.buffers
             .extend(buffers.iter().map(|buffer| (buffer.id, Arc::clone(buffer))));
+        Ok(())
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.tape.lock().has_ended
     }
 }
 
@@ -85,7 +101,7 @@ fn new_lane(device: &Device, tape: &Arc<Mutex<Tape>>) -> Stream {
 
 impl Recorder {
     /// Another recording stream. Its steps may overlap with those of the others, up to the next
-    /// [`barrier`](Self::barrier).
+    /// [`barrier`](Self::barrier). Once the recording has ended, it refuses all work.
     pub fn branch(&self) -> Stream {
         new_lane(self.device(), &self.tape)
     }
@@ -101,6 +117,22 @@ impl Recorder {
                 after,
             });
         }
+    }
+
+    /// Ends the recording, and takes what it holds.
+    fn end(&self) -> Tape {
+        let ended = Tape {
+            has_ended: true,
+            ..Tape::default()
+        };
+        std::mem::replace(&mut self.tape.lock(), ended)
+    }
+}
+
+/// A recording that fails or panics ends too, and lets go of its tensors.
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        self.end();
     }
 }
 
@@ -166,12 +198,7 @@ impl Sequence {
             tape,
         };
         steps(&recorder)?;
-        let tape = &mut *recorder.tape.lock();
-        let (nodes, buffers) = (
-            std::mem::take(&mut tape.nodes),
-            std::mem::take(&mut tape.buffers),
-        );
-        tape.ends.fill(None);
+        let Tape { nodes, buffers, .. } = recorder.end();
         let graph = device.backend().create_graph(&nodes)?;
         let graph = graph.map(|graph| Owner::new(device.backend(), Object::Graph, graph));
         Ok(Self {

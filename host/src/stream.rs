@@ -131,8 +131,7 @@ impl Stream {
             return Ok(());
         }
         if let Target::Recording(lane) = &self.target {
-            lane.push(Step::Launch(Box::new(launch.clone())), &launch.buffers);
-            return Ok(());
+            return lane.push([Step::Launch(Box::new(launch.clone()))], &launch.buffers);
         }
         // SAFETY: the launch borrows its tensors now, and they are waited for before later uses.
         self.using(&launch.buffers, |stream| unsafe {
@@ -195,6 +194,7 @@ impl Stream {
         match &self.target {
             Target::Owned(owner) => Ok(owner.handle),
             Target::Borrowed(handle) => Ok(*handle),
+            Target::Recording(lane) if lane.has_ended() => Err(Error::RecordingEnded),
             Target::Recording(_) => Err(Error::Recording(action)),
         }
     }
@@ -240,8 +240,7 @@ impl Stream {
         let buffers = [source, target].map(|side| Arc::clone(&side.buffer));
         let mut transfers = Walk::new(source, target).transfers();
         if let Target::Recording(lane) = &self.target {
-            transfers.for_each(|transfer| lane.push(Step::Copy(transfer), &buffers));
-            return Ok(());
+            return lane.push(transfers.map(Step::Copy), &buffers);
         }
         self.using(&buffers, |stream| {
             // SAFETY: both tensors are borrowed now, and are waited for before later uses.

@@ -6,6 +6,9 @@ use std::ffi::{CStr, c_char, c_void};
 use crate::driver::Driver;
 use crate::{Code, Handle, Outcome, Refusal, give, give_text, pretence};
 
+/// `CU_LIMIT_STACK_SIZE`.
+const STACK_SIZE: u32 = 0;
+
 pub(crate) struct Gpu {
     name: &'static str,
     pub(crate) major: i32,
@@ -33,6 +36,7 @@ pub(crate) struct Context {
     ordinal: i32,
     retains: usize,
     pub(crate) default_stream: Handle,
+    pub(crate) stack_bytes: usize,
     /// After a kernel's fault, every call in the context gives it.
     pub(crate) fault: Option<Refusal>,
 }
@@ -86,6 +90,7 @@ impl Driver {
                     ordinal,
                     retains: 0,
                     default_stream,
+                    stack_bytes: 1024,
                     fault: None,
                 },
             );
@@ -160,6 +165,20 @@ exports! {
 
     fn cuCtxGetCurrent(_, context: *mut Handle) {
         give(context, CURRENT.get())
+    }
+
+    fn cuCtxGetLimit(driver, value: *mut usize, limit: u32) {
+        require!(limit == STACK_SIZE, NotSupported, "limit {limit}");
+        give(value, driver.contexts[&driver.current()?].stack_bytes)
+    }
+
+    fn cuCtxSetLimit(driver, limit: u32, value: usize) {
+        require!(limit == STACK_SIZE, NotSupported, "limit {limit}");
+        let (context, threads) = (driver.current()?, 2048 * driver.gpu()?.multiprocessors as usize);
+        require!(value <= 512 << 10, InvalidValue, "a thread cannot have {value} bytes of stack");
+        require!(value * threads <= crate::memory::TOTAL, OutOfMemory, "{threads} stacks of {value} bytes");
+        crate::driver::find(&mut driver.contexts, context)?.stack_bytes = value;
+        Ok(())
     }
 
     fn cuCtxSetCurrent(driver, context: Handle) {

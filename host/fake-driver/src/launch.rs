@@ -227,15 +227,16 @@ impl Driver {
             starts_early,
         } = kernel.clone();
         let function = find(&mut self.functions, function)?;
+        let is_unsized = function.has_unsized_stack;
         let (name, module) = (
             function.entry.name.clone(),
-            find(&mut self.modules, function.module)?.1.clone(),
+            find(&mut self.modules, function.module)?.clone(),
         );
-        require!(
-            !pretence::faults(&name),
-            LaunchFailed,
-            "FAKE_DRIVER asks that {name} fail"
-        );
+        let (context, module) = module;
+        if pretence::faults(&name) {
+            let reason = format!("FAKE_DRIVER asks that {name} fail");
+            return Err(Refusal(pretence::fault_code(), reason));
+        }
         while pretence::hangs(&name) {
             std::thread::park();
         }
@@ -254,6 +255,11 @@ impl Driver {
             .cluster(cluster.unwrap_or([1; 3]))
             .shared_bytes(shape.shared_bytes)
             .parameters(parameters);
+        // The driver sizes the stack itself if it can, and otherwise uses the context's limit.
+        let launch = match is_unsized {
+            true => launch.stack_bytes(self.contexts[&context].stack_bytes as u64),
+            false => launch,
+        };
         let launch = if starts_early {
             launch.start_early()
         } else {

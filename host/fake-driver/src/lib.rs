@@ -50,6 +50,7 @@ macro_rules! codes {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Code { $($name = $value,)* }
 
+        const CODES: &[Code] = &[$(Code::$name),*];
         const TEXTS: &[(u32, &CStr)] = &[(0, c"no error"), $(($value, $text)),*];
     };
 }
@@ -60,14 +61,18 @@ codes! {
     NotInitialized = 3 c"not initialised",
     NoDevice = 100 c"no device is visible",
     InvalidDevice = 101 c"invalid device ordinal",
+    InvalidImage = 200 c"invalid kernel image",
     InvalidContext = 201 c"invalid context",
     InvalidPtx = 218 c"the PTX cannot be compiled",
+    UnsupportedPtxVersion = 222 c"the PTX is newer than the driver",
+    Contained = 226 c"the GPU contained an error",
     InvalidHandle = 400 c"invalid handle",
     NotFound = 500 c"no such name",
     NotReady = 600 c"not ready",
     IllegalAddress = 700 c"illegal address",
     MisalignedAddress = 716 c"misaligned address",
     LaunchFailed = 719 c"the kernel failed",
+    TensorMemoryLeak = 721 c"tensor memory was not freed",
     NotSupported = 801 c"the fake driver does not cover this",
     InvalidClusterSize = 912 c"invalid cluster size",
 }

@@ -7,7 +7,7 @@ use crate::stream::Work;
 use crate::{Code, Handle, Outcome, Refusal, give};
 
 const PAGE: usize = 4096;
-const TOTAL: usize = 80 << 30;
+pub(crate) const TOTAL: usize = 80 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {

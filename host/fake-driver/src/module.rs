@@ -19,6 +19,8 @@ pub(crate) struct Function {
     pub(crate) module: Handle,
     pub(crate) entry: Entry,
     pub(crate) max_dynamic_shared: u32,
+    /// Whether it recurses or calls through a pointer.
+    pub(crate) has_unsized_stack: bool,
 }
 
 impl Function {
@@ -43,19 +45,45 @@ impl Driver {
     }
 }
 
-fn compile(text: &CStr, major: i32) -> Result<Module, String> {
-    let module = Module::parse(&text.to_string_lossy()).map_err(|error| error.to_string())?;
+/// The newest PTX that the driver reads.
+fn newest_ptx() -> (i32, i32) {
+    let (major, minor) = (pretence::version() / 1000, pretence::version() % 1000 / 10);
+    // CUDA 12.6 brought no new version.
+    (major - 4, minor - i32::from(major == 12 && minor >= 6))
+}
+
+fn compile(text: &str, major: i32) -> Outcome<Module> {
+    let stated = text.split_once(".version").and_then(|(_, rest)| {
+        let (major, minor) = rest.split_whitespace().next()?.split_once('.')?;
+        Some((major.parse().ok()?, minor.parse().ok()?))
+    });
+    let newest = newest_ptx();
+    require!(
+        stated.is_some(),
+        InvalidImage,
+        "the image states no version of PTX"
+    );
+    require!(
+        stated <= Some(newest),
+        UnsupportedPtxVersion,
+        "the newest .version is {}.{}",
+        newest.0,
+        newest.1
+    );
+    let module =
+        Module::parse(text).map_err(|error| Refusal(Code::InvalidPtx, error.to_string()))?;
     let target = module.target();
     let version: i32 = target
         .trim_matches(|c: char| !c.is_ascii_digit())
         .parse()
         .unwrap_or(i32::MAX);
     // A target with the suffix `a` runs on its own architecture only.
-    if version > major * 10 || (target.ends_with('a') && version != major * 10) {
-        return Err(format!(
-            "{target} does not run on compute capability {major}.0"
-        ));
-    }
+    let runs = version == major * 10 || (version < major * 10 && !target.ends_with('a'));
+    require!(
+        runs,
+        InvalidPtx,
+        "{target} does not run on compute capability {major}.0"
+    );
     Ok(module)
 }
 
@@ -65,11 +93,14 @@ exports! {
         require!(!image.is_null(), InvalidValue, "the image is null");
         let (options, values) = (array(options, count as usize)?, array(values, count as usize)?);
         let option = |name| Some(values[options.iter().position(|&option| option == name)?]);
-        let compiled = compile(CStr::from_ptr(image), gpu.major);
-        if let (Err(problem), Some(log), Some(size)) = (&compiled, option(JIT_ERROR_LOG_BUFFER), option(JIT_ERROR_LOG_BUFFER_SIZE_BYTES)) {
+        let compiled = compile(&CStr::from_ptr(image).to_string_lossy(), gpu.major);
+        // The log is the assembler's, which sees only what the driver takes for PTX.
+        if let (Err(Refusal(code, problem)), Some(log), Some(size)) = (&compiled, option(JIT_ERROR_LOG_BUFFER), option(JIT_ERROR_LOG_BUFFER_SIZE_BYTES))
+            && *code != Code::InvalidImage
+        {
             give_text(log as *mut c_char, size, problem)?;
         }
-        let compiled = compiled.map_err(|problem| Refusal(Code::InvalidPtx, problem))?;
+        let compiled = compiled?;
         let handle = driver.handle();
         driver.modules.insert(handle, (context, Arc::new(compiled)));
         give(module, handle)
@@ -85,10 +116,10 @@ exports! {
         driver.current()?;
         require!(!name.is_null(), InvalidValue, "the name is null");
         let name = CStr::from_ptr(name).to_string_lossy();
-        let entry = find(&mut driver.modules, module)?.1.entry(&name).cloned();
-        let entry = entry.ok_or_else(|| Refusal(Code::NotFound, format!("there is no entry `{name}`")))?;
-        let handle = driver.handle();
-        driver.functions.insert(handle, Function { module, entry, max_dynamic_shared: 48 << 10 });
+        let code = Arc::clone(&find(&mut driver.modules, module)?.1);
+        let entry = code.entry(&name).cloned().ok_or_else(|| Refusal(Code::NotFound, format!("there is no entry `{name}`")))?;
+        let (handle, has_unsized_stack) = (driver.handle(), code.stack_to_reserve(&entry).is_some());
+        driver.functions.insert(handle, Function { module, entry, max_dynamic_shared: 48 << 10, has_unsized_stack });
         give(function, handle)
     }
 

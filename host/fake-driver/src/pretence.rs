@@ -1,5 +1,7 @@
 //! Behaviour that a test asks for, as words in the variable `FAKE_DRIVER`.
 
+use crate::{CODES, Code};
+
 fn values(key: &str) -> Vec<String> {
     let words = std::env::var("FAKE_DRIVER").unwrap_or_default();
     let values = words
@@ -27,6 +29,14 @@ pub(crate) fn hangs(kernel: &str) -> bool {
 /// `fault=PART`: a kernel whose name holds this fails.
 pub(crate) fn faults(kernel: &str) -> bool {
     values("fault=").iter().any(|part| kernel.contains(part))
+}
+
+/// `code=226`: that kernel fails with this code. Otherwise it is 719.
+pub(crate) fn fault_code() -> Code {
+    let asked = CODES
+        .iter()
+        .find(|&&code| number("code=") == Some(code as i32));
+    *asked.unwrap_or(&Code::LaunchFailed)
 }
 
 /// `unfenced`: a missing proxy fence is let pass, as Triton's kernels need.

@@ -21,6 +21,7 @@ use crate::{Error, Result};
 pub(crate) struct Emulator {
     options: Options,
     next_handle: AtomicUsize,
+    stack_bytes: AtomicUsize,
     state: Mutex<State>,
 }
 
@@ -30,7 +31,8 @@ struct State {
     /// Pinned and managed memory by its device address. It lives on the host, and is mirrored in
     /// `memory` around each launch whose parameters point into it.
     mirrored: BTreeMap<u64, HostBytes>,
-    modules: HashMap<Handle, Module>,
+    /// Each with the stack to reserve for the entry that it was loaded for.
+    modules: HashMap<Handle, (Module, Option<u64>)>,
 }
 
 impl Emulator {
@@ -38,6 +40,7 @@ impl Emulator {
         Self {
             options,
             next_handle: AtomicUsize::new(1),
+            stack_bytes: AtomicUsize::new(0),
             state: Mutex::default(),
         }
     }
@@ -195,14 +198,19 @@ impl Backend for Emulator {
                 .map(|&n| n as usize)
                 .fold(1, usize::saturating_mul)
         });
-        let handle = self.handle();
-        self.state.lock().modules.insert(handle, module);
+        let (handle, stack) = (self.handle(), module.stack_to_reserve(declared));
+        self.state.lock().modules.insert(handle, (module, stack));
         Ok(Loaded {
             module: handle,
             function: handle,
             max_threads,
             local_bytes: None,
         })
+    }
+
+    fn reserve_stack(&self, bytes: usize) -> Result<()> {
+        self.stack_bytes.fetch_max(bytes, Ordering::Relaxed);
+        Ok(())
     }
 
     unsafe fn launch(&self, _: Handle, launch: &Encoded) -> Result<Option<Report>> {
@@ -212,7 +220,7 @@ impl Backend for Emulator {
             modules,
         } = &mut *self.state.lock();
         let (name, loaded) = (&launch.code.entry, launch.code.loaded);
-        let module = &modules[&loaded.function];
+        let (module, stack) = &modules[&loaded.function];
         let entry = module.entry(name).expect("`load` found it");
         let mut parameters = Vec::new();
         for (value, declared) in launch.values.iter().zip(&entry.parameters) {
@@ -238,6 +246,10 @@ impl Backend for Emulator {
             .parameters(parameters);
         if let Some(cluster) = launch.cluster {
             request = request.cluster(cluster);
+        }
+        if let Some(least) = *stack {
+            request =
+                request.stack_bytes(least.max(self.stack_bytes.load(Ordering::Relaxed) as u64));
         }
         if launch.starts_early {
             request = request.start_early();

@@ -74,6 +74,9 @@ pub(crate) trait Backend: Send + Sync {
 
     fn load(&self, ptx: &str, entry: &str) -> Result<Loaded>;
 
+    /// Raises the stack of kernels whose need the driver cannot tell. It is never lowered.
+    fn reserve_stack(&self, bytes: usize) -> Result<()>;
+
     /// # Safety
     /// As `copy`, for all that the kernel touches.
     unsafe fn launch(&self, stream: Handle, launch: &Encoded) -> Result<Option<Report>>;

@@ -18,6 +18,8 @@ use crate::{Error, Result};
 
 /// Identities below this are GPU ordinals.
 const FIRST_EMULATOR: u64 = 1 << 32;
+/// The most local memory that a thread can have.
+const MAX_STACK: usize = 512 << 10;
 
 /// A GPU or the emulator. Clones name the same device, and any thread may use it.
 ///
@@ -122,6 +124,25 @@ impl Device {
     /// If a kernel faulted on the GPU.
     pub fn synchronize(&self) -> Result<()> {
         self.backend().synchronize(None)
+    }
+
+    /// Gives each thread at least this many bytes of stack, for a kernel that recurses deeply.
+    ///
+    /// Other kernels need no call: loading one that recurses or calls through a pointer, as
+    /// `println!` does, reserves a frame for each of its functions, and at least 8 KiB. The emulator
+    /// reports a thread that needs more. A GPU takes this memory for every thread that it can hold.
+    ///
+    /// # Errors
+    /// If it is above 512 KiB, or the GPU lacks the memory.
+    pub fn reserve_stack(&self, bytes: usize) -> Result<()> {
+        if bytes > MAX_STACK {
+            return Err(Error::Allocation {
+                bytes,
+                kind: "stack",
+                reason: format!("a thread has at most {MAX_STACK}"),
+            });
+        }
+        self.backend().reserve_stack(bytes)
     }
 
     pub(crate) fn backend(&self) -> &Arc<dyn Backend> {

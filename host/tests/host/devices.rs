@@ -8,7 +8,7 @@ use tilewright_host::{
 };
 use tilewright_layout::launch::Arch;
 
-use crate::kernels::{KERNELS, PTX, affine, run_affine};
+use crate::kernels::{HOPPER_PTX, KERNELS, PTX, affine, run_affine};
 use crate::{Outcome, alone_on_fake_driver, assert_refused, counting, device, is_alone};
 
 /// The device under test, unless it is the emulator.
@@ -175,6 +175,63 @@ fn a_kernels_fault_is_a_typed_error() -> Outcome {
         assert_eq!(untouched, [0]);
     }
     Ok(())
+}
+
+/// What the driver gives for a kernel that `FAKE_DRIVER` makes fail, and for a later load.
+fn pretended_fault(pretence: &str, words: &str) -> Outcome {
+    if let Some(gpu) = alone_on_fake_driver(pretence) {
+        let (stream, source) = (Stream::new(&gpu)?, DeviceTensor::zeros(&gpu, &[1])?);
+        let mut target = source.deep_copy()?;
+        run_affine(&stream, &source, &mut target, (1, 1))?;
+        assert_refused!(stream.synchronize(), GpuFault, words);
+        assert_refused!(Function::load(&gpu, PTX, "stop"), GpuFault, words);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_contained_error_ends_the_context() -> Outcome {
+    pretended_fault("fault=affine code=226", "226); only a new process")
+}
+
+#[test]
+fn a_leak_of_tensor_memory_ends_the_context() -> Outcome {
+    pretended_fault(
+        "fault=affine code=721",
+        "721); run it on the device `emulator`",
+    )
+}
+
+#[test]
+fn ptx_that_is_too_new_for_the_driver_says_so() -> Outcome {
+    if let Some(gpu) = alone_on_fake_driver("version=12020") {
+        let load = |version| Function::load(&gpu, &PTX.replacen("8.0", version, 1), "stop");
+        load("8.2")?;
+        assert_refused!(load("8.3"), Launch, "is 8.2", "newer NVIDIA driver");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_stack_that_the_gpu_has_no_memory_for_is_refused() {
+    if let Some(gpu) = alone_on_fake_driver("") {
+        assert_refused!(
+            gpu.reserve_stack(400 << 10),
+            Allocation,
+            "409600 bytes of stack",
+            "every thread"
+        );
+    }
+}
+
+/// The emulator takes more than the driver's assembler does.
+#[test]
+fn the_tests_own_ptx_assembles() {
+    // A GPU's driver assembles it in the other tests.
+    if device().is_emulator() && tilewright_testing::has_cuda_tools() {
+        tilewright_testing::assemble(PTX, "sm_80");
+        tilewright_testing::assemble(HOPPER_PTX, "sm_90a");
+    }
 }
 
 thread_local! {

@@ -311,3 +311,41 @@ fn the_emulator_reports_profiles_and_hazards() -> Outcome {
     // SAFETY: as above.
     Ok(unsafe { Stream::new(&Device::emulate(gpu))?.launch::<racy>(KERNELS, 1, ()) }?)
 }
+
+fn count_calls(device: &Device, depth: u32) -> tilewright_host::Result<u32> {
+    let (function, mut calls) = (
+        Function::load(device, PTX, "count_calls")?,
+        DeviceTensor::zeros(device, &[])?,
+    );
+    let parameters = Parameters::new(device)
+        .pointer_mut(calls.device_slice_mut())?
+        .value(depth);
+    // SAFETY: it has one thread.
+    Stream::new(device)?.run(&unsafe { function.prepare(LaunchShape::new(1, 1), parameters) }?)?;
+    calls.get(&[])
+}
+
+#[test]
+fn a_call_through_a_pointer_has_more_stack_than_the_drivers_default() -> Outcome {
+    assert_eq!(count_calls(&device(), 1)?, 2);
+    Ok(())
+}
+
+#[test]
+fn deep_recursion_needs_its_stack_reserved() -> Outcome {
+    let emulator = Device::emulator();
+    assert_refused!(
+        count_calls(&emulator, 4),
+        Fault,
+        "stack",
+        "8192",
+        "reserve_stack"
+    );
+    for device in [emulator, device()] {
+        device.reserve_stack(13 << 10)?;
+        device.reserve_stack(16)?;
+        assert_eq!(count_calls(&device, 4)?, 5);
+        assert_refused!(device.reserve_stack(1 << 20), Allocation, "stack", "524288");
+    }
+    Ok(())
+}

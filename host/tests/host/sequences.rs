@@ -116,3 +116,35 @@ fn what_cannot_be_recorded_is_refused() -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+fn a_branch_takes_no_work_after_its_recording() -> Outcome {
+    let device = device();
+    let source: DeviceTensor<u32> = counting(&device, &[2]);
+    let (mut target, mut kept) = (DeviceTensor::full(&device, &[2], 9)?, Vec::new());
+    let sequence = Sequence::record(&device, |recorder| {
+        kept.push(recorder.branch());
+        Ok::<_, Error>(())
+    })?;
+    let failed = Sequence::record(&device, |recorder| {
+        kept.push(recorder.branch());
+        recorder.synchronize()
+    });
+    assert_refused!(failed, Recording);
+    for branch in &kept {
+        assert_refused!(
+            branch.copy(&source, &mut target),
+            RecordingEnded,
+            "recording has ended"
+        );
+        assert_refused!(
+            run_affine(branch, &source, &mut target, (1, 1)),
+            RecordingEnded
+        );
+        assert_refused!(sequence.run(branch), RecordingEnded);
+        assert_refused!(branch.synchronize(), RecordingEnded);
+    }
+    sequence.run(&Stream::new(&device)?)?;
+    assert_eq!(target.to_vec()?, [9, 9]);
+    Ok(())
+}

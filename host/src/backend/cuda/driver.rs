@@ -43,8 +43,10 @@ macro_rules! coded {
 
 coded!(A B C D E F G H I J K L);
 
-/// The codes after which a context is unusable, because a kernel went wrong in it.
-const FAULTS: [u32; 9] = [700, 702, 710, 714, 715, 716, 717, 718, 719];
+/// The codes after which a context is unusable.
+const FAULTS: [u32; 15] = [
+    214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911,
+];
 
 pub(super) fn check(call: &'static str, code: u32) -> Result<()> {
     if code == 0 {

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use cust::context::Context;
 use cust::sys::*;
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tilewright_emulator::Report;
 use tilewright_layout::launch::TensorMap;
@@ -192,6 +193,24 @@ impl Backend for Gpu {
 
     fn load(&self, ptx: &str, entry: &str) -> Result<Loaded> {
         self.load_entry(ptx, entry)
+    }
+
+    fn reserve_stack(&self, bytes: usize) -> Result<()> {
+        // Another thread must not raise the limit between the two calls.
+        static ALONE: Mutex<()> = Mutex::new(());
+        let (_current, _alone, mut limit) = (self.enter()?, ALONE.lock(), 0);
+        unsafe { call!(cuCtxGetLimit(&mut limit, CUlimit::CU_LIMIT_STACK_SIZE)) }?;
+        if bytes <= limit {
+            return Ok(());
+        }
+        match unsafe { call!(cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, bytes)) } {
+            Err(error @ crate::Error::Driver { .. }) => Err(crate::Error::Allocation {
+                bytes,
+                kind: "stack",
+                reason: format!("every thread that the GPU can hold takes that much: {error}"),
+            }),
+            other => other,
+        }
     }
 
     unsafe fn launch(&self, stream: Handle, launch: &Encoded) -> Result<Option<Report>> {

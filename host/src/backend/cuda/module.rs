@@ -12,14 +12,17 @@ use cust::sys::{
     CUmodule, cuFuncGetAttribute, cuFuncSetAttribute, cuModuleGetFunction, cuModuleLoadDataEx,
     cuModuleUnload,
 };
+use tilewright_emulator::Module;
 use tilewright_layout::launch::TensorMap;
 
 use super::Gpu;
 use super::driver::{EncodedMap, call, cuTensorMapEncodeTiled};
-use crate::backend::Loaded;
 use crate::backend::emulator::{describe_map, map_codes};
+use crate::backend::{Backend, Loaded};
 use crate::{Error, Result};
 
+/// `CUDA_ERROR_UNSUPPORTED_PTX_VERSION`.
+const NEWER_THAN_THE_DRIVER: u32 = 222;
 const MAX_RANK: usize = 5;
 /// `CU_TENSOR_MAP_L2_PROMOTION_L2_128B`, which CUTLASS uses for its GEMMs too.
 const L2_PROMOTION: u32 = 2;
@@ -45,17 +48,35 @@ impl Gpu {
                 values.as_mut_ptr()
             ))
         };
-        if let Err(error @ Error::Driver { .. }) = loaded {
+        if let Err(error @ Error::Driver { code, .. }) = loaded {
             let log = CStr::from_bytes_until_nul(&log)
                 .unwrap_or_default()
                 .to_string_lossy();
-            return Err(Error::launch(entry, format!("{error}\n{log}").trim_end()));
+            let cause = match (code, log.trim()) {
+                (NEWER_THAN_THE_DRIVER, log) => format!("{log}\nit needs a newer NVIDIA driver"),
+                // The driver says nothing of text that it does not take for PTX.
+                (_, "") => Module::parse(ptx)
+                    .err()
+                    .map_or(String::new(), |why| why.to_string()),
+                (_, log) => log.to_owned(),
+            };
+            return Err(Error::launch(
+                entry,
+                format!("{error}\n{}", cause.trim()).trim_end(),
+            ));
         }
         loaded?;
-        self.find_entry(module, &name).map_err(|error| {
+        let found = self.find_entry(module, &name).and_then(|loaded| {
+            self.reserve_stack(stack_to_reserve(ptx, entry))?;
+            Ok(loaded)
+        });
+        found.map_err(|error| {
             // SAFETY: nothing else knows of the module.
             let _ = unsafe { call!(cuModuleUnload(module)) };
-            Error::launch(entry, error)
+            match error {
+                Error::GpuFault { .. } => error,
+                _ => Error::launch(entry, error),
+            }
         })
     }
 
@@ -116,4 +137,12 @@ impl Gpu {
             .map(|()| encoded.0)
             .map_err(|error| explain().err().unwrap_or(error))
     }
+}
+
+/// The driver sizes the stack itself, unless a kernel recurses or calls through a pointer.
+fn stack_to_reserve(ptx: &str, entry: &str) -> usize {
+    // Most kernels call nothing, and are not worth parsing.
+    let module = ptx.contains(".func").then(|| Module::parse(ptx).ok());
+    let reserve = |module: Module| module.stack_to_reserve(module.entry(entry)?);
+    module.flatten().and_then(reserve).unwrap_or(0) as usize
 }
