@@ -188,6 +188,14 @@ pub fn fence(scope: Scope) {
     }
 }
 
+/// Orders this thread's accesses to global memory before TMA's to the same bytes, once a barrier
+/// follows. [`fence_async_proxy`] does that for shared memory. Needs sm_90a.
+#[inline]
+pub fn fence_async_proxy_global() {
+    // SAFETY: a fence changes no memory.
+    unsafe { ptx!("fence.proxy.async.global;") }
+}
+
 /// Waits until the kernel before this one in its stream has ended. Needs sm_90a.
 ///
 /// A kernel that is launched to start early must call it before it touches global memory. In any

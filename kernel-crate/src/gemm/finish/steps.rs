@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 
 use tilewright_device::math::Scalar;
+use tilewright_device::thread::fence_async_proxy_global;
 use tilewright_device::{
     Argument, RowByLanes, WarpgroupRows, WarpgroupTile, WgmmaWidth, for_each_rolled,
 };
@@ -94,6 +95,8 @@ where
                     *sums = sums.zip_map(&addend, |sum, value| value.mul_add(self.factor, sum));
                 });
             });
+            // If the addend is the result, TMA may be about to overwrite it.
+            fence_async_proxy_global();
         }
         sums
     }
