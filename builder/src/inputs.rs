@@ -6,7 +6,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 /// The crates whose lines are not the author's, even where they come from a path.
-const LIBRARIES: [&str; 2] = ["tilewright_device", "tilewright_layout"];
+const LIBRARIES: [&str; 3] = [
+    "tilewright_device",
+    "tilewright_layout",
+    crate::halves::CRATE,
+];
 
 /// Those of path dependencies only: the others cannot change.
 pub(crate) struct Inputs {

@@ -22,6 +22,8 @@ mod cache;
 mod cargo;
 mod export;
 #[cfg(feature = "compile")]
+mod halves;
+#[cfg(feature = "compile")]
 mod inputs;
 #[cfg(feature = "compile")]
 mod output;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::Build;
 use crate::arch::Arch;
 use crate::cargo::{self, Cargo, TARGET};
+use crate::halves;
 use crate::inputs::Inputs;
 use crate::rustc::{self, Rustc};
 use crate::sources::KernelCrate;
@@ -35,6 +36,8 @@ pub(crate) struct Shim<'a> {
     sysroot: &'a Path,
     name: String,
     pub(crate) folder: PathBuf,
+    /// The copy of `half` that the device build takes.
+    halves: Option<PathBuf>,
     _lock: File,
 }
 
@@ -75,16 +78,20 @@ impl<'a> Shim<'a> {
         cargo::write_if_changed(&folder.join("Cargo.toml"), &manifest.to_string())?;
         cargo::write_if_changed(&folder.join("lib.rs"), "#![no_std]\n")?;
 
-        let shim = Self {
+        let mut shim = Self {
             build,
             kernel_crate,
             cargo,
             sysroot,
             name,
             folder,
+            halves: None,
             _lock: lock,
         };
         shim.resolve()?;
+        let mut plan = shim.build_command("build", &shim.folder, Arch::Sm80);
+        plan.args(["--offline", "--unit-graph", "-Zunstable-options"]);
+        shim.halves = halves::adapt(&cargo::run(&mut plan)?, &cargo.work_dir)?;
         Ok(shim)
     }
 
@@ -128,6 +135,10 @@ impl<'a> Shim<'a> {
             // Overrides a setting that would make the paths of the sources relative.
             .env("CARGO_BUILD_DEP_INFO_BASEDIR", &self.folder)
             .args(["--offline", "--message-format=json-render-diagnostics"]);
+        command.args(self.halves.iter().map(|folder| {
+            let path = toml::Value::from(folder.display().to_string());
+            format!("--config=patch.crates-io.{}.path={path}", halves::CRATE)
+        }));
         let messages = cargo::run(&mut command).with_context(|| failure.clone())?;
         let messages: Vec<Value> = messages.lines().flat_map(serde_json::from_str).collect();
 

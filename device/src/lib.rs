@@ -65,6 +65,7 @@ mod columns;
 mod convert;
 mod fragment;
 mod group;
+mod halves;
 mod memory;
 mod mma;
 mod pipeline;

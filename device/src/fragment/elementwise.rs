@@ -7,6 +7,7 @@ use tilewright_layout::{Descriptor, Element, RootIndex, Tensor, VgprTensor};
 
 use super::{BroadcastsTo, Distribution, Fragment};
 use crate::ConvertFrom;
+use crate::halves::{Operation, is_half};
 
 impl<T: Element, L: Distribution> Fragment<T, L> {
     /// Applies `function` to each element.
@@ -85,8 +86,20 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
     }
 }
 
+impl<T: Element, L: Distribution> Fragment<T, L> {
+    /// Applies an operation to halves two at a time. `right` gives the operand for each value.
+    #[inline]
+    fn in_pairs(&self, operation: Operation, right: impl Fn(usize) -> T) -> Self {
+        let values = self.values.as_slice();
+        Self::new(VgprTensor::from_fn(|index| {
+            let (low, high) = (index & !1, (index | 1).min(values.len() - 1));
+            operation.on_pairs([values[low], values[high]], [right(low), right(high)])[index % 2]
+        }))
+    }
+}
+
 macro_rules! operators {
-    ($($operator:ident $method:ident),*) => {$(
+    ($($operator:ident $method:ident $(by $operation:expr)?),*) => {$(
         impl<T, L, R> $operator<Fragment<T, R>> for Fragment<T, L>
         where
             T: Element + $operator<Output = T>,
@@ -97,6 +110,9 @@ macro_rules! operators {
 
             #[inline]
             fn $method(self, other: Fragment<T, R>) -> Self {
+                $(if const { size_of::<T>() == 2 } && is_half::<T>() {
+                    return self.in_pairs($operation, |index| other.values.as_slice()[R::source(index)]);
+                })?
                 self.zip_map(&other, T::$method)
             }
         }
@@ -106,10 +122,13 @@ macro_rules! operators {
 
             #[inline]
             fn $method(self, scalar: T) -> Self {
+                $(if const { size_of::<T>() == 2 } && is_half::<T>() {
+                    return self.in_pairs($operation, |_| scalar);
+                })?
                 self.map(|value| value.$method(scalar))
             }
         }
     )*};
 }
 
-operators!(Add add, Sub sub, Mul mul, Div div);
+operators!(Add add by Operation::Add, Sub sub by Operation::Sub, Mul mul by Operation::Mul, Div div);
