@@ -125,7 +125,7 @@ impl<S: Storage, D: Descriptor> Tensor<S, D> {
     /// ```
     ///
     /// # Panics
-    /// If the tile lies wholly outside.
+    /// If the tile lies wholly outside, which [`tile_or_empty`](Self::tile_or_empty) allows.
     #[inline]
     #[track_caller]
     pub fn tile<T>(self, index: T::Index) -> TileOf<S, D, T>
@@ -133,6 +133,28 @@ impl<S: Storage, D: Descriptor> Tensor<S, D> {
         T: Tiler<Tile: Transform<D::Shape>> + StaticShape,
     {
         self.transform(T::VALUE.tile(index))
+    }
+
+    /// As [`tile`](Self::tile), for any index. A tile that lies wholly outside, as every tile of an
+    /// empty range does, has no valid element.
+    ///
+    /// ```
+    /// use tilewright_layout::{Const, Layout, Tensor};
+    ///
+    /// let tokens = Tensor::new(&[1, 2, 3, 4, 5, 6][..], Layout::packed(6))?;
+    /// let tile = |range, index| tokens.slice(range).tile_or_empty::<Const<3>>(index).to_string();
+    /// assert_eq!(tile(1..6, 1), "5 6 .");
+    /// assert_eq!(tile(5..5, 0), ". . .");
+    /// assert_eq!(tile(0..6, usize::MAX), ". . .");
+    /// # Ok::<(), tilewright_layout::LayoutError>(())
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn tile_or_empty<T>(self, index: T::Index) -> View<S, D, T::Window>
+    where
+        T: Tiler<Window: Transform<D::Shape>> + StaticShape,
+    {
+        self.transform(T::VALUE.tile_or_empty(index))
     }
 
     /// A tile by the modes `P` of a tile shape and of its index, which may have more than it does.

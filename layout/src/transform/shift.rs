@@ -50,6 +50,20 @@ impl<Length: Extent, const UNIT: usize> Window<Length, Const<UNIT>> {
     }
 }
 
+impl<E: Extent> Window<E, E> {
+    /// The window on a tile. One too far away for a position lies just before the mode instead.
+    #[inline]
+    pub(super) fn of_tile(extent: E, index: usize) -> Self {
+        let is_near = index <= (MAX_EXTENT - 1) / extent.get().max(1);
+        let tiles = if is_near { index as isize } else { -1 };
+        Self {
+            start: tiles.wrapping_mul(extent.get() as isize),
+            length: extent,
+            unit: extent,
+        }
+    }
+}
+
 /// Whether a position can hold it. One that saturated cannot.
 #[inline]
 fn fits(offset: isize) -> bool {

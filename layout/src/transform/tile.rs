@@ -1,6 +1,6 @@
 //! Tiles, which may be ragged at the end of a mode.
 
-use super::{Facts, Motion, Transform, axis, counts_along_the_mode};
+use super::{Facts, Motion, Transform, Window, axis, counts_along_the_mode};
 use crate::launch::argument_by_fields;
 use crate::position::MAX_EXTENT;
 use crate::shape::for_each_rank;
@@ -83,14 +83,20 @@ pub trait Tiler: Shape {
     type Index: Copy;
     /// A [`Tile`] for each extent.
     type Tile: Copy;
+    /// A [`Window`] for each extent.
+    type Window: Copy;
 
     /// The transform that gives the tile at this index.
     fn tile(self, index: Self::Index) -> Self::Tile;
+
+    /// The same for an index that may lie past the last tile, where every element is invalid.
+    fn tile_or_empty(self, index: Self::Index) -> Self::Window;
 }
 
 impl<E: Extent> Tiler for E {
     type Index = usize;
     type Tile = Tile<E>;
+    type Window = Window<E, E>;
 
     #[inline]
     fn tile(self, index: usize) -> Tile<E> {
@@ -98,6 +104,12 @@ impl<E: Extent> Tiler for E {
             extent: self,
             index,
         }
+    }
+
+    #[inline]
+    fn tile_or_empty(self, index: usize) -> Window<E, E> {
+        const { check_not_empty::<E>() };
+        Window::of_tile(self, index)
     }
 }
 
@@ -136,11 +148,18 @@ macro_rules! tuple_tiler {
         impl<$($T: Tiler),*> Tiler for ($($T,)*) {
             type Index = ($($T::Index,)*);
             type Tile = ($($T::Tile,)*);
+            type Window = ($($T::Window,)*);
 
             #[inline]
             fn tile(self, ($($index,)*): Self::Index) -> Self::Tile {
                 let ($($tiler,)*) = self;
                 ($($tiler.tile($index),)*)
+            }
+
+            #[inline]
+            fn tile_or_empty(self, ($($index,)*): Self::Index) -> Self::Window {
+                let ($($tiler,)*) = self;
+                ($($tiler.tile_or_empty($index),)*)
             }
         }
     };
