@@ -4,7 +4,7 @@ use core::ops::{Add, Mul};
 
 use typenum::{B0, B1, UInt, UTerm};
 
-use super::quotient::{Exact, Over};
+use super::quotient::Over;
 use super::{Const, Product, SizeOf, StaticShape, Sum, for_each_rank};
 
 /// A static tile shape that the thread shape `Threads` divides, mode by mode.
@@ -26,11 +26,26 @@ pub type Quotient<Tile, Threads> = <Tile as DivisibleBy<Threads>>::Quotient;
 
 /// A static shape whose size is known as a typenum number.
 #[diagnostic::on_unimplemented(
-    message = "extent `{Self}` is not one of those that can be divided at compile time",
+    message = "extent `{Self}` is generic, or is not one of those that can be divided at compile time",
     note = "they are any number to 512, multiples of 16 to 4096, and of 512 to 65536"
 )]
-pub trait ToNumber {
+pub trait KnownExtent {
     type Number;
+}
+
+/// [`KnownExtent`] for one side of a division, whose error can so give the whole clause.
+#[diagnostic::on_unimplemented(
+    message = "extent `{Self}` is generic, or is not one of those that can be divided at compile time",
+    label = "if it is generic, add `where {Tile}: DivisibleBy<{Threads}>`",
+    note = "a known extent may be any number to 512, a multiple of 16 to 4096, or of 512 to 65536"
+)]
+pub trait KnownIn<Tile, Threads> {
+    type Number;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: KnownExtent, Tile, Threads> KnownIn<Tile, Threads> for E {
+    type Number = E::Number;
 }
 
 /// A typenum number that is known as a [`Const`].
@@ -44,7 +59,7 @@ pub trait ToConst {
 
 macro_rules! number {
     ($value:literal, $number:ty) => {
-        impl ToNumber for Const<$value> {
+        impl KnownExtent for Const<$value> {
             type Number = $number;
         }
 
@@ -56,54 +71,58 @@ macro_rules! number {
 
 include!(concat!(env!("OUT_DIR"), "/numbers.rs"));
 
-impl ToNumber for () {
+impl KnownExtent for () {
     type Number = typenum::U1;
 }
 
-impl<A: ToNumber<Number: Mul<B::Number>>, B: ToNumber> ToNumber for Product<A, B> {
+impl<A: KnownExtent<Number: Mul<B::Number>>, B: KnownExtent> KnownExtent for Product<A, B> {
     type Number = typenum::Prod<A::Number, B::Number>;
 }
 
-impl<A: ToNumber<Number: Add<B::Number>>, B: ToNumber> ToNumber for Sum<A, B> {
+impl<A: KnownExtent<Number: Add<B::Number>>, B: KnownExtent> KnownExtent for Sum<A, B> {
     type Number = typenum::Sum<A::Number, B::Number>;
 }
 
-impl<S: ToNumber> ToNumber for SizeOf<S> {
+impl<S: KnownExtent> KnownExtent for SizeOf<S> {
     type Number = S::Number;
 }
 
-/// The division itself, apart from the bounds whose errors have other causes.
+/// The result of a division that leaves no remainder.
 #[diagnostic::on_unimplemented(
-    message = "tile extent `{Self}` is not divisible by thread extent `{Threads}`",
+    message = "tile extent `{Tile}` is not divisible by thread extent `{Threads}`",
     label = "each mode of a static tile needs a thread extent that divides it"
 )]
-pub trait DividesExactly<Threads> {
+pub trait Exact<Tile, Threads> {
     type Number;
 }
 
 #[diagnostic::do_not_recommend]
-impl<Tile: ToNumber<Number: Over<Threads::Number, Output: Exact>>, Threads: ToNumber>
-    DividesExactly<Threads> for Tile
-{
-    type Number = <Tile::Number as Over<Threads::Number>>::Output;
+impl<Tile, Threads> Exact<Tile, Threads> for UTerm {
+    type Number = Self;
 }
 
-impl<Tile, const N: usize> DivisibleBy<Const<N>> for Tile
+#[diagnostic::do_not_recommend]
+impl<Tile, Threads, N, B> Exact<Tile, Threads> for UInt<N, B> {
+    type Number = Self;
+}
+
+impl<Tile, const N: usize, Dividend, Divisor, Result> DivisibleBy<Const<N>> for Tile
 where
-    Tile: StaticShape + ToNumber,
-    Const<N>: ToNumber,
-    Tile: DividesExactly<Const<N>, Number: ToConst>,
+    Tile: StaticShape + KnownIn<Tile, Const<N>, Number = Dividend>,
+    Const<N>: KnownIn<Tile, Const<N>, Number = Divisor>,
+    Dividend: Over<Divisor, Output = Result>,
+    Result: Exact<Tile, Const<N>, Number: ToConst>,
 {
-    type Quotient = <<Tile as DividesExactly<Const<N>>>::Number as ToConst>::Const;
+    type Quotient = <Result::Number as ToConst>::Const;
 }
 
 macro_rules! tuple_division {
     ([$A:ident $B:ident $a:ident $b:ident] $([$As:ident $Bs:ident $as:ident $bs:ident])*) => {
-        impl<$A, $($As),*> ToNumber for ($A, $($As,)*)
+        impl<$A, $($As),*> KnownExtent for ($A, $($As,)*)
         where
-            Product<$A, ($($As,)*)>: ToNumber,
+            Product<$A, ($($As,)*)>: KnownExtent,
         {
-            type Number = <Product<$A, ($($As,)*)> as ToNumber>::Number;
+            type Number = <Product<$A, ($($As,)*)> as KnownExtent>::Number;
         }
 
         impl<$A: DivisibleBy<$B>, $B, $($As: DivisibleBy<$Bs>, $Bs),*> DivisibleBy<($B, $($Bs,)*)>

@@ -8,10 +8,6 @@ use typenum::{B0, B1, U1, UInt, UTerm};
 /// The result of a division that leaves a remainder, or of a subtraction that passes zero.
 pub struct Inexact;
 
-pub trait Exact {}
-impl Exact for UTerm {}
-impl<N, B> Exact for UInt<N, B> {}
-
 /// Declares an operation by its cases: `[parameters] left, right => result`.
 macro_rules! operation {
     ($name:ident, $result:ident: $([$($generics:tt)*] $left:ty, $right:ty => $output:ty;)*) => {

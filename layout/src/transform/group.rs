@@ -15,7 +15,8 @@ pub struct Group<const N: usize>;
 /// An extent that can be counted in groups of `N`.
 #[diagnostic::on_unimplemented(
     message = "extent `{Self}` cannot be cut into vectors of {N}",
-    note = "that needs a `Const`, a `Multiple` or a `Divisor` that the width divides"
+    note = "that needs a `Const`, a `Multiple` or a `Divisor` that the width divides",
+    note = "if it is a generic `Const`, add `where {Self}: DivisibleBy<Const<{N}>, Quotient: Extent>`"
 )]
 #[doc(hidden)]
 pub trait Groups<const N: usize>: Extent {

@@ -109,7 +109,7 @@ const CHECKED: &[(&str, &str)] = &[
     ),
     (
         "tile::<shape!(1000, 2)>().partition_blocked::<layout!((8, 1))>(0);",
-        "extent `Const<1000>` is not one of those that can be divided at compile time",
+        "extent `Const<1000>` is generic, or is not one of those that can be divided at compile time",
     ),
     (
         "matrix().to_registers();",
