@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use tilewright_layout::algebra::DynLayout;
 use tilewright_layout::{
-    Const, Count, Element, Interleaved, StaticLayout, VgprTensor, layout, shape, unroll,
+    Const, Count, Element, Interleaved, Invariant, StaticLayout, VgprTensor, layout, shape, unroll,
 };
 
 use crate::fragment::distribution;
@@ -16,7 +16,7 @@ use crate::{BroadcastsTo, Distribution, Fragment, MmaExtent, WarpgroupTile, ptx,
 ///
 /// As the right operand of an operator, it applies to every row, as a bias does.
 #[derive(Debug)]
-pub struct WarpgroupColumns<N>(PhantomData<N>);
+pub struct WarpgroupColumns<N>(Invariant<N>);
 
 distribution! {
     [N: MmaExtent] WarpgroupColumns<N>:

@@ -77,30 +77,49 @@ pub trait ThreadGroup: Threads + Sized {
 
 impl<T: Threads> ThreadGroup for T {}
 
-/// This thread's index among `count` that read a tile together, of which it may be alone in using it.
-///
-/// # Panics
-/// If the block has fewer threads.
+/// Panics if the block has fewer than the `count` threads that read a tile together. Each reader may
+/// be alone in using its share, so the last group need not be whole.
 #[inline]
 #[track_caller]
-pub(crate) fn reader_among(count: usize) -> usize {
+pub(crate) fn check_readers(count: usize) {
     if block_dim_x().get() < count {
         does_not_divide(count, block_dim_x().get());
     }
-    thread_idx_x() % count
 }
 
-/// This thread's index among `count` that write a tile together.
-///
-/// # Panics
-/// If the block ends before this thread's group does, which would leave part of the tile unwritten.
+/// Panics if the block ends before this thread's group of `count` does, which would leave part of
+/// a tile unwritten.
 #[inline]
 #[track_caller]
-pub(crate) fn writer_among(count: usize) -> usize {
+pub(crate) fn check_writers(count: usize) {
     if block_dim_x().get() < (thread_idx_x() / count + 1) * count {
         does_not_divide(count, block_dim_x().get());
     }
+}
+
+/// This thread's index among `count` [readers](check_readers).
+#[inline]
+#[track_caller]
+pub(crate) fn reader_among(count: usize) -> usize {
+    check_readers(count);
     thread_idx_x() % count
+}
+
+/// This thread's index among `count` [writers](check_writers).
+#[inline]
+#[track_caller]
+pub(crate) fn writer_among(count: usize) -> usize {
+    check_writers(count);
+    thread_idx_x() % count
+}
+
+/// Panics unless the block has exactly the `threads` that `needer` needs.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn check_block(needer: &'static str, threads: usize) {
+    if block_dim_x().get() != threads {
+        is_another_block(needer, threads, block_dim_x().get());
+    }
 }
 
 /// This warp's (row, column), where the block's warps stand as the layout `Warps` says.
@@ -110,10 +129,7 @@ pub(crate) fn writer_among(count: usize) -> usize {
 #[inline]
 #[track_caller]
 pub fn warp_coordinate<Warps: StaticLayout>() -> (usize, usize) {
-    assert!(
-        block_dim_x().get() == Warps::Shape::SIZE * WARP_SIZE,
-        "the layout must have a place for each of the block's warps"
-    );
+    check_block("the warps of this layout", Warps::Shape::SIZE * WARP_SIZE);
     coordinate_of::<Warps>(thread_idx_x() / WARP_SIZE)
 }
 
@@ -144,4 +160,11 @@ fn coordinate_of<L: StaticLayout>(place: usize) -> (usize, usize) {
 #[track_caller]
 fn does_not_divide(group: usize, block: usize) -> ! {
     panic!("a group of {group} threads does not divide a block of {block}")
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn is_another_block(needer: &str, threads: usize, block: usize) -> ! {
+    panic!("{needer} need a block of {threads} threads, but this has {block}")
 }

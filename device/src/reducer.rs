@@ -4,8 +4,8 @@ use core::marker::PhantomData;
 
 use tilewright_layout::{Const, Element, Packed, unroll};
 
-use crate::thread::{WARP_SIZE, block_dim_x, lane_idx, sync_threads, thread_idx_x};
-use crate::{LdsTile, Shared, warp};
+use crate::thread::{WARP_SIZE, block_dim_x, sync_threads, thread_idx_x};
+use crate::{LdsTile, Shared, ThreadGroup, warp};
 
 /// A place for each warp that a block can have.
 type Partials<T> = LdsTile<T, Packed<Const<WARP_SIZE>>>;
@@ -38,12 +38,10 @@ impl<T: Element> BlockReducer<T> {
     #[inline]
     #[track_caller]
     pub fn reduce(&mut self, value: T, combine: impl Fn(T, T) -> T) -> T {
-        let threads = block_dim_x().get();
-        assert!(
-            threads.is_multiple_of(WARP_SIZE),
-            "a block must be made of whole warps to reduce"
+        let (warps, lane) = (
+            block_dim_x().get() / WARP_SIZE,
+            Const::<WARP_SIZE>::thread(),
         );
-        let (warps, lane) = (threads / WARP_SIZE, lane_idx());
         // SAFETY: these are the bytes that it was placed in.
         let mut partials = unsafe { Partials::<T>::place(self.address) };
 

@@ -3,10 +3,11 @@
 use core::marker::PhantomData;
 
 use tilewright_layout::algebra::Message;
-use tilewright_layout::{Const, Count};
+use tilewright_layout::{Const, Count, Invariant};
 
 use crate::compiler::Definition;
-use crate::thread::{block_dim_x, warp_idx};
+use crate::group::check_block;
+use crate::thread::warp_idx;
 use crate::{Warpgroup, collective_ptx};
 
 /// The 32-bit registers of a multiprocessor.
@@ -57,7 +58,7 @@ pub fn role<Warpgroups: Count>(
 #[must_use = "a role runs only in `split_block`"]
 pub struct Role<Warpgroups, Registers, Work> {
     work: Work,
-    numbers: PhantomData<(Warpgroups, Registers)>,
+    numbers: Invariant<(Warpgroups, Registers)>,
 }
 
 impl<Warpgroups, Work> Role<Warpgroups, Const<0>, Work> {
@@ -102,7 +103,7 @@ pub struct Block {
 
 impl Block {
     /// The registers that each thread starts with, which are all that the roles can trade.
-    const fn at_launch(self) -> usize {
+    pub(crate) const fn at_launch(self) -> usize {
         REGISTER_FILE / (self.threads * self.per_multiprocessor) / STEP * STEP
     }
 
@@ -198,7 +199,7 @@ macro_rules! tuples {
             #[allow(unused_assignments)]
             fn run<Kernel: LaunchBounds>(self) {
                 // It also spares each copy in a role its own test of the block's size.
-                assert!(block_dim_x().get() == Kernel::BLOCK.threads, "the block lacks some of the roles' threads");
+                check_block("the roles", Kernel::BLOCK.threads);
                 // `ptxas` moves registers only if each role is one arm of a single branch.
                 let (warp, mut first) = (warp_idx().get(), 0);
                 // SAFETY: the block has no more warps than this, as asserted above.
@@ -217,7 +218,7 @@ macro_rules! tuples {
                     collective_ptx!("setmaxnreg.inc.sync.aligned.u32 {};", const $kernel::BLOCK.budgets($all)[$index]);
                 }
             }
-            return ($roles.$index.work)(Warpgroup::of_warp($warp, $first));
+            return ($roles.$index.work)(Warpgroup::of_warp($warp, $first, $warpgroups::COUNT));
         }
         $first += $warpgroups::COUNT;
     )*};

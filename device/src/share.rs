@@ -2,6 +2,7 @@
 
 use tilewright_layout::{Count, StaticExtent};
 
+use crate::group::writer_among;
 use crate::ptx;
 use crate::thread::{block_dim_x, block_idx_x, grid_dim_x, thread_idx_x};
 
@@ -9,7 +10,11 @@ use crate::thread::{block_dim_x, block_idx_x, grid_dim_x, thread_idx_x};
 ///
 /// `Threads` consecutive threads share the tile, neighbours taking neighbouring runs. The column
 /// that `visit` gets counts in runs.
+///
+/// # Panics
+/// If the block lacks some of the threads.
 #[inline]
+#[track_caller]
 pub fn for_each_run<Threads: Count, Rows: StaticExtent, Columns: StaticExtent, const N: usize>(
     _: (Rows, Columns),
     mut visit: impl FnMut((usize, usize)),
@@ -21,7 +26,7 @@ pub fn for_each_run<Threads: Count, Rows: StaticExtent, Columns: StaticExtent, c
         )
     };
     let runs = (Columns::SIZE / N) as u32;
-    let mut number = (thread_idx_x() % Threads::COUNT) as u32;
+    let mut number = writer_among(Threads::COUNT) as u32;
     while number < Rows::SIZE as u32 * runs {
         visit(((number / runs) as usize, (number % runs) as usize));
         number += Threads::COUNT as u32;

@@ -2,6 +2,8 @@
 
 use core::marker::PhantomData;
 
+use crate::LaunchBounds;
+use crate::compiler::Definition;
 use crate::thread::{fence_async_proxy, sync_cluster, sync_threads, thread_idx_x};
 
 /// A type that a kernel can take as a `#[shared]` parameter: a handle to a block's shared memory.
@@ -39,6 +41,18 @@ pub unsafe trait Shared {
     #[doc(hidden)]
     #[inline(always)]
     unsafe fn initialize(_address: u32) {}
+
+    /// Whether this thread may have read or written through this handle, other than by TMA or `wgmma`.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn is_touched(&self) -> bool {
+        Self::BYTES > 0
+    }
+
+    /// Tells a kernel's parameter how many blocks must fit on a multiprocessor.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn set_blocks_per_sm(&mut self, _blocks: usize) {}
 }
 
 /// What the barriers in a shared type need of their kernel.
@@ -103,6 +117,10 @@ impl Barriers {
             self.named & other.named == 0,
             "two `NamedBarrier`s of one kernel have the same ID"
         );
+        assert!(
+            self.cluster == other.cluster || self.cluster == 1 || other.cluster == 1,
+            "two pipelines of one kernel are for clusters of different sizes"
+        );
         Self {
             are_in_memory: self.are_in_memory | other.are_in_memory,
             named: self.named | other.named,
@@ -116,12 +134,27 @@ const fn larger(a: usize, b: usize) -> usize {
     if a > b { a } else { b }
 }
 
+/// Gives a kernel its shared parameters. Its whole cluster must call it together.
+///
+/// # Safety
+/// As for [`Shared::place`].
+#[inline(always)]
+pub unsafe fn parameters<K: Definition, S: Shared>(address: u32) -> S {
+    // SAFETY: the caller's promise is the same.
+    let mut shared = unsafe {
+        initialize::<S>(address, K::BOUNDS.cluster);
+        S::place(address)
+    };
+    shared.set_blocks_per_sm(K::BLOCK.per_multiprocessor);
+    shared
+}
+
 /// Sets up the barriers of `S` for a whole cluster, which must call it together.
 ///
 /// # Safety
 /// As for [`Shared::place`].
 #[inline(always)]
-pub unsafe fn initialize<S: Shared>(address: u32, cluster: usize) {
+pub(crate) unsafe fn initialize<S: Shared>(address: u32, cluster: usize) {
     if const { S::BARRIERS.are_in_memory } {
         if thread_idx_x() == 0 {
             // SAFETY: the caller's promise is the same.
@@ -217,7 +250,7 @@ macro_rules! shared_tuples {
     };
     (@one $($field:ident)*) => {
         // SAFETY: the fields lie apart within `BYTES`, each at a multiple of its alignment.
-        #[allow(unused, clippy::unused_unit)]
+        #[allow(unused, non_snake_case, clippy::unused_unit)]
         unsafe impl<$($field: Shared),*> Shared for ($($field,)*) {
             const BYTES: usize = Placement::EMPTY$(.then::<$field>())*.end;
             const ALIGN: usize = Placement::EMPTY$(.then::<$field>())*.align;
@@ -235,6 +268,18 @@ macro_rules! shared_tuples {
                 let mut placement = Placement::EMPTY;
                 // SAFETY: each field gets its own part of the caller's bytes.
                 ($(unsafe { placement.place::<$field>(address) },)*)
+            }
+
+            #[inline(always)]
+            fn is_touched(&self) -> bool {
+                let ($($field,)*) = self;
+                false $(| $field.is_touched())*
+            }
+
+            #[inline(always)]
+            fn set_blocks_per_sm(&mut self, blocks: usize) {
+                let ($($field,)*) = self;
+                $($field.set_blocks_per_sm(blocks);)*
             }
         }
     };
@@ -256,5 +301,16 @@ unsafe impl<A: Shared, B: Shared> Shared for Overlay<A, B> {
     unsafe fn place(address: u32) -> Self {
         // SAFETY: both are reached by value only, so sharing the bytes can at worst be a race.
         unsafe { Self(A::place(address), B::place(address)) }
+    }
+
+    #[inline(always)]
+    fn is_touched(&self) -> bool {
+        self.0.is_touched() | self.1.is_touched()
+    }
+
+    #[inline(always)]
+    fn set_blocks_per_sm(&mut self, blocks: usize) {
+        self.0.set_blocks_per_sm(blocks);
+        self.1.set_blocks_per_sm(blocks);
     }
 }

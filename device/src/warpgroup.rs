@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::{Const, Count, unroll};
+use tilewright_layout::{Const, Count, Invariant, unroll};
 
 use crate::shared::Barriers;
 use crate::thread::{WARP_SIZE, elect_one, fresh_thread_idx};
@@ -12,6 +12,7 @@ use crate::{Shared, collective_ptx};
 #[derive(Clone, Copy, Debug)]
 pub struct Warpgroup {
     index: u32,
+    in_role: u32,
     barrier: u32,
     is_first_warp: bool,
 }
@@ -21,12 +22,13 @@ impl Warpgroup {
     pub const THREADS: usize = 128;
     pub(crate) const WARPS: usize = Self::THREADS / WARP_SIZE;
 
-    /// The warpgroup of this warp of the block, in a role that starts at the warpgroup `first`.
+    /// The warpgroup of this warp of the block, in a role of `count` from the warpgroup `first` on.
     #[inline]
-    pub(crate) const fn of_warp(warp: usize, first: usize) -> Self {
+    pub(crate) const fn of_warp(warp: usize, first: usize, count: usize) -> Self {
         let in_block = (warp / Self::WARPS) as u32;
         Self {
             index: in_block - first as u32,
+            in_role: count as u32,
             // Barrier 0 is the block's, which has at most 8 warpgroups.
             barrier: if in_block == 0 { 8 } else { in_block },
             is_first_warp: warp.is_multiple_of(Self::WARPS),
@@ -37,6 +39,12 @@ impl Warpgroup {
     #[inline]
     pub const fn index(self) -> usize {
         self.index as usize
+    }
+
+    /// The number of warpgroups in its role.
+    #[inline]
+    pub(crate) const fn in_role(self) -> usize {
+        self.in_role as usize
     }
 
     /// This thread's index in it.
@@ -92,7 +100,7 @@ impl Warpgroup {
 
 /// Proof that the code runs on `Threads` threads of a warpgroup: see [`Warpgroup::elect`].
 #[derive(Debug)]
-pub struct Elected<Threads = Const<1>>(PhantomData<Threads>);
+pub struct Elected<Threads = Const<1>>(Invariant<Threads>);
 
 impl<Threads> Clone for Elected<Threads> {
     #[inline]
@@ -107,7 +115,7 @@ impl<Threads> Copy for Elected<Threads> {}
 #[derive(Debug)]
 pub struct PerWarpgroup<S, C> {
     address: u32,
-    contents: PhantomData<(S, C)>,
+    contents: Invariant<(S, C)>,
 }
 
 impl<S: Shared, C: Count> PerWarpgroup<S, C> {

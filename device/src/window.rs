@@ -13,6 +13,7 @@ use tilewright_layout::{
     VgprTensor, unroll,
 };
 
+use crate::group::{check_readers, check_writers};
 use crate::thread::fresh_thread_idx;
 use crate::{Distribution, Fragment, GlobalMut, GlobalRef, LdsStorage, LdsTile, Ratio, ptx};
 
@@ -43,11 +44,16 @@ impl<'a, T: Element> Window<'a, GlobalRef<T>> {
     }
 
     /// Reads a tile from its corner. What lies outside the window reads as zero.
+    ///
+    /// # Panics
+    /// If the block has fewer threads than the fragment is spread over.
     #[inline]
+    #[track_caller]
     pub fn load<L, Rows: StaticExtent, Columns: StaticExtent>(&self) -> Fragment<T, L>
     where
         L: Distribution<Tile = (Rows, Columns)>,
     {
+        check_readers(L::Threads::SIZE);
         let tile = Coordinates::of_matrix((Rows::SIZE, Columns::SIZE)).tile::<L::Tile>((0, 0));
         let (row, column) = tile
             .partition::<L>(fresh_thread_idx() % L::Threads::SIZE)
@@ -103,11 +109,16 @@ impl<'a, T: Element> Window<'a, GlobalMut<T>> {
 
     /// Has `Threads` threads copy a shared tile to its corner, with neighbours along the shorter
     /// stride. What falls outside the window is dropped. Both extents must divide `Threads`.
+    ///
+    /// # Panics
+    /// If the block lacks some of the threads.
     #[inline]
+    #[track_caller]
     pub fn store<Threads: Count, const ROWS: usize, const COLUMNS: usize, const PITCH: usize>(
         &mut self,
         staged: &LdsTile<T, RowMajor<Const<ROWS>, Const<COLUMNS>, Const<PITCH>>>,
     ) {
+        check_writers(Threads::COUNT);
         let (thread, [down, across]) = (
             (fresh_thread_idx() % Threads::COUNT) as i32,
             self.stride_bytes,

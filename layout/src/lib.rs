@@ -51,6 +51,7 @@ pub mod transform;
 mod descriptor;
 mod error;
 mod hint;
+mod invariant;
 mod offset;
 mod position;
 mod shape;
@@ -66,6 +67,8 @@ pub use descriptor::{
 };
 pub use error::LayoutError;
 pub use half::{bf16, f16};
+#[doc(hidden)]
+pub use invariant::Invariant;
 pub use offset::Offset;
 pub use position::Position;
 pub use shape::{

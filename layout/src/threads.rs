@@ -1,12 +1,11 @@
 //! Thread layouts, and the thread-value layouts that they make of a tile.
 
-use core::marker::PhantomData;
-
 use crate::algebra::{DynLayout, MAX_LEAVES, Message};
 use crate::computed::unwrap;
 use crate::shape::Picks;
 use crate::{
-    Const, Count, Counted, DivisibleBy, Selection, Shape, SizeOf, StaticLayout, StaticShape,
+    Const, Count, Counted, DivisibleBy, Invariant, Selection, Shape, SizeOf, StaticLayout,
+    StaticShape,
 };
 
 /// Memory safety rests on a grid that matches its places.
@@ -48,7 +47,7 @@ pub trait ThreadLayout: Threads {
 /// Threads that differ only in a mode that is left out get the same share, and `_` leaves a mode of
 /// the tile whole. With threads over (M, N), an (M, K) tile takes `modes!(0, _)`.
 #[derive(Debug)]
-pub struct Projected<L, P>(PhantomData<(L, P)>);
+pub struct Projected<L, P>(Invariant<(L, P)>);
 
 /// A thread's number as digits, fastest first, and the leaf of the grid that each counts along.
 #[doc(hidden)]
@@ -151,11 +150,11 @@ impl<L: StaticLayout, P: Selection<L::Shape, Output: StaticShape>> ThreadLayout
 ///
 /// `Vector` has an extent for each of the threads', and by default each is 1.
 #[derive(Debug)]
-pub struct Interleaved<Tile, T, Vector = ()>(PhantomData<(Tile, T, Vector)>);
+pub struct Interleaved<Tile, T, Vector = ()>(Invariant<(Tile, T, Vector)>);
 
 /// The thread-value layout that gives each of the threads `T` one block of a tile.
 #[derive(Debug)]
-pub struct Blocked<Tile, T>(PhantomData<(Tile, T)>);
+pub struct Blocked<Tile, T>(Invariant<(Tile, T)>);
 
 impl<Tile: DivisibleBy<T::Grid>, T: ThreadLayout> StaticLayout for Blocked<Tile, T> {
     type Shape = (SizeOf<T::All>, Tile::Quotient);

@@ -58,7 +58,7 @@ pub(crate) fn shared(input: &DeriveInput) -> syn::Result<TokenStream> {
     let device = quote!(::tilewright_device);
     let fields = fields(input, "Shared")?;
     let types: Vec<_> = fields.iter().map(|field| &field.ty).collect();
-    let members = fields.members();
+    let members: Vec<_> = fields.members().collect();
     let generics = with_bounds(input, fields, |_| quote!(#device::Shared));
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let name = &input.ident;
@@ -84,6 +84,16 @@ pub(crate) fn shared(input: &DeriveInput) -> syn::Result<TokenStream> {
                 let placement = &mut { #empty };
                 // SAFETY: each field gets its own part of the caller's bytes.
                 Self { #(#members: unsafe { placement.place::<#types>(address) },)* }
+            }
+
+            #[inline(always)]
+            fn is_touched(&self) -> bool {
+                false #(| #device::Shared::is_touched(&self.#members))*
+            }
+
+            #[inline(always)]
+            fn set_blocks_per_sm(&mut self, _blocks: usize) {
+                #(#device::Shared::set_blocks_per_sm(&mut self.#members, _blocks);)*
             }
         }
     })

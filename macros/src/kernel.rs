@@ -78,9 +78,7 @@ pub(crate) fn expand(options: TokenStream, mut function: ItemFn) -> syn::Result<
             unsafe fn run(__arguments: Self::Parameters, __address: u32) {
                 // SAFETY: the caller gives the block's shared memory, as `SHARED` describes it.
                 let __shared = unsafe {
-                    let cluster = <Self as #device::compiler::Definition>::BOUNDS.cluster;
-                    #device::compiler::initialize::<(#(#shared,)*)>(__address, cluster);
-                    <(#(#shared,)*) as #device::Shared>::place(__address)
+                    #device::compiler::parameters::<Self, (#(#shared,)*)>(__address)
                 };
                 Self::body(#(#values),*)
             }

@@ -8,7 +8,8 @@ use core::marker::PhantomData;
 pub use source::AsyncSource;
 use tilewright_layout::storage::{Load, Store};
 use tilewright_layout::{
-    CopyPlan, Count, Counted, Descriptor, Element, StaticExtent, StaticShape, StridedBatch, Tensor,
+    CopyPlan, Count, Counted, Descriptor, Element, Invariant, StaticExtent, StaticShape,
+    StridedBatch, Tensor,
 };
 
 use crate::group::writer_among;
@@ -145,7 +146,7 @@ fn in_vectors<Threads: Count, S, D, U, E>(
 
 /// The copies of a [`Multistage`](crate::Multistage) pipeline, which a block of `Threads` shares.
 #[derive(Debug)]
-pub struct BlockCopies<Threads>(PhantomData<Threads>);
+pub struct BlockCopies<Threads>(Invariant<Threads>);
 
 impl<Threads> BlockCopies<Threads> {
     #[inline]

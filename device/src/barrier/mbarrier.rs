@@ -1,6 +1,6 @@
 //! Hopper's barriers in shared memory, which count arrivals and bytes.
 
-use crate::ptx;
+use crate::{Shared, ptx};
 
 /// The address of one barrier.
 #[derive(Clone, Copy, Debug)]
@@ -98,9 +98,18 @@ impl MBarrier {
     }
 }
 
-/// Makes this thread's writes to shared memory visible to TMA and `wgmma`, once a barrier follows.
+/// Orders this thread's accesses to shared memory before those of TMA and `wgmma`, once a barrier
+/// follows: they see its writes, and TMA does not overwrite what it is still reading.
 #[inline]
 pub fn fence_async_proxy() {
     // SAFETY: a fence changes no memory.
     unsafe { ptx!("fence.proxy.async.shared::cta;") }
+}
+
+/// Fences if this thread has itself read or written `buffers`.
+#[inline(always)]
+pub(crate) fn fence_if_touched(buffers: &impl Shared) {
+    if buffers.is_touched() {
+        fence_async_proxy();
+    }
 }

@@ -5,8 +5,8 @@ mod named;
 mod transaction;
 mod turns;
 
-pub(crate) use mbarrier::MBarrier;
 pub use mbarrier::fence_async_proxy;
+pub(crate) use mbarrier::{MBarrier, fence_if_touched};
 pub use named::NamedBarrier;
 pub use transaction::{Delivery, TransactionBarrier};
 pub use turns::{Turn, Turns};

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::Count;
+use tilewright_layout::{Count, Invariant};
 
 use crate::shared::Barriers;
 use crate::thread::WARP_SIZE;
@@ -43,7 +43,7 @@ const COUNT: usize = 16 - FIRST;
 /// pub fn twice(#[shared] _a: NamedBarrier<3, Const<64>>, #[shared] _b: NamedBarrier<3, Const<32>>) {}
 /// ```
 #[derive(Debug)]
-pub struct NamedBarrier<const ID: usize, Threads>(PhantomData<Threads>);
+pub struct NamedBarrier<const ID: usize, Threads>(Invariant<Threads>);
 
 impl<const ID: usize, Threads: Count> NamedBarrier<ID, Threads> {
     /// Arrives, and waits for the others. The whole warp must call it together.

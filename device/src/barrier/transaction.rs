@@ -3,9 +3,9 @@
 use core::cell::Cell;
 use core::marker::PhantomData;
 
-use tilewright_layout::{Const, Count};
+use tilewright_layout::{Const, Count, Invariant};
 
-use super::{MBarrier, fence_async_proxy};
+use super::{MBarrier, fence_async_proxy, fence_if_touched};
 use crate::async_copy::{AsyncCopies, commit_copies, wait_for_copies};
 use crate::shared::Barriers;
 use crate::thread::thread_idx_x;
@@ -43,7 +43,7 @@ pub struct TransactionBarrier<S = (), Threads = Const<1>> {
     address: u32,
     /// In a cell, so that the closures of several roles can borrow the handle.
     parity: Cell<u32>,
-    contents: PhantomData<(S, Threads)>,
+    contents: Invariant<(S, Threads)>,
 }
 
 impl<S: Shared, Threads: Count> TransactionBarrier<S, Threads> {
@@ -54,9 +54,12 @@ impl<S: Shared, Threads: Count> TransactionBarrier<S, Threads> {
     /// One thread returns at once. A warpgroup first waits for those that it makes without TMA.
     #[inline]
     pub fn fill(&self, _: Elected<Threads>, load: impl FnOnce(&mut S, &mut Delivery<Threads>)) {
-        let mut delivery = Delivery::new(self.barrier());
-        load(&mut self.buffers(), &mut delivery);
+        // The readers of the last filling hand nothing back, so this is the one place for their fence.
+        fence_async_proxy();
+        let (mut buffers, mut delivery) = (self.buffers(), Delivery::new(self.barrier()));
+        load(&mut buffers, &mut delivery);
         if const { Threads::COUNT == 1 } {
+            fence_if_touched(&buffers);
             return delivery.arrive();
         }
         commit_copies();
@@ -115,7 +118,7 @@ unsafe impl<S: Shared, Threads: Count> Shared for TransactionBarrier<S, Threads>
 pub struct Delivery<Threads = Const<1>, Cluster = Const<1>> {
     barrier: MBarrier,
     bytes: u32,
-    team: PhantomData<(Threads, Cluster)>,
+    team: Invariant<(Threads, Cluster)>,
 }
 
 impl<Threads: Count, Cluster: Count> Delivery<Threads, Cluster> {
@@ -154,7 +157,7 @@ impl<Threads: Count, Cluster> AsyncCopies for Delivery<Threads, Cluster> {
 /// A lone producer never waits for `cp.async`, so it must not start any.
 #[doc(hidden)]
 #[derive(Debug)]
-pub struct WholeWarpgroup<Threads>(PhantomData<Threads>);
+pub struct WholeWarpgroup<Threads>(Invariant<Threads>);
 
 impl<Threads: Count> Count for WholeWarpgroup<Threads> {
     const COUNT: usize = {

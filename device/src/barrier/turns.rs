@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::{Const, Count, unroll};
+use tilewright_layout::{Const, Count, Invariant, unroll};
 
 use super::MBarrier;
 use crate::shared::Barriers;
@@ -16,7 +16,7 @@ use crate::{Shared, Warpgroup};
 #[derive(Debug)]
 pub struct Turns<Teams, Size = Const<1>> {
     address: u32,
-    teams: PhantomData<(Teams, Size)>,
+    teams: Invariant<(Teams, Size)>,
 }
 
 impl<Teams: Count, Size: Count> Turns<Teams, Size> {
@@ -27,14 +27,14 @@ impl<Teams: Count, Size: Count> Turns<Teams, Size> {
     /// Call it once: the handle keeps the phase.
     ///
     /// # Panics
-    /// If the role has more warpgroups than the teams do.
+    /// If the role has more warpgroups than the teams do, or too few to fill several teams.
     #[inline]
     #[track_caller]
     pub fn of(&self, warpgroup: Warpgroup) -> Turn<Teams> {
-        assert!(
-            warpgroup.index() < Teams::COUNT * Size::COUNT,
-            "this warpgroup is in none of the teams"
-        );
+        let members = Teams::COUNT * Size::COUNT;
+        if warpgroup.index() >= members || (Self::ROTATES && warpgroup.in_role() < members) {
+            is_another_role(members, warpgroup.in_role());
+        }
         let team = warpgroup.index() / Size::COUNT;
         Turn {
             own: self.barrier(team),
@@ -50,6 +50,13 @@ impl<Teams: Count, Size: Count> Turns<Teams, Size> {
         // SAFETY: each team has one within `BYTES`. A lone team never uses its own.
         unsafe { MBarrier::at(self.address + (team * MBarrier::BYTES) as u32) }
     }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn is_another_role(members: usize, role: usize) -> ! {
+    panic!("the teams that take turns have {members} warpgroups, but their role has {role}")
 }
 
 // SAFETY: the barriers lie within these bytes.
@@ -87,7 +94,7 @@ pub struct Turn<Teams> {
     parity: u32,
     /// The pieces of work that other teams get before this one's next.
     until_own: u32,
-    teams: PhantomData<Teams>,
+    teams: Invariant<Teams>,
 }
 
 impl<Teams: Count> Turn<Teams> {

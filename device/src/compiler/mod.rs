@@ -30,7 +30,7 @@ mod print;
 #[cfg(target_arch = "nvptx64")]
 mod text;
 
-pub use crate::shared::{Barriers, Placement, initialize};
+pub use crate::shared::{Barriers, Placement, parameters};
 pub use definition::{Bounds, Definition, check};
 pub use entry::{Key, Listed, Parameter, enter, entry_numbers};
 pub use intrinsics::{converge, fma_f32, fma_f64, thread_index};

@@ -3,18 +3,17 @@
 //! All are made of the same matrix: 8 rows of 16 bytes, where each lane holds 4 bytes and four
 //! lanes share a row. An `f64` takes the place of those 4 bytes.
 
-use core::marker::PhantomData;
-
 use tilewright_layout::algebra::DynLayout;
-use tilewright_layout::{Const, Element, StaticExtent, StaticLayout, shape};
+use tilewright_layout::{Const, Element, Invariant, StaticExtent, StaticLayout, shape};
 
 use super::Distribution;
 use crate::static_layout::{flat, pair};
 
 /// An extent that tensor-core instructions tile: 8, or a multiple of 16 up to 256.
 #[diagnostic::on_unimplemented(
-    message = "tensor cores cannot tile an extent of `{Self}`",
-    note = "it must be 8, or a multiple of 16 up to 256"
+    message = "tensor cores are not known to tile an extent of `{Self}`",
+    note = "it must be 8, or a multiple of 16 up to 256",
+    note = "if it is generic, add `where {Self}: MmaExtent`"
 )]
 pub trait MmaExtent: StaticExtent {
     /// An eighth of it.
@@ -36,23 +35,23 @@ extents!(8 16 32 48 64 80 96 112 128 144 160 176 192 208 224 240 256);
 
 /// A warp's M × K left operand of `mma.sync`.
 #[derive(Debug)]
-pub struct MmaA<T, M, K>(PhantomData<(T, M, K)>);
+pub struct MmaA<T, M, K>(Invariant<(T, M, K)>);
 
 /// A warp's N × K right operand of `mma.sync`.
 #[derive(Debug)]
-pub struct MmaB<T, N, K>(PhantomData<(T, N, K)>);
+pub struct MmaB<T, N, K>(Invariant<(T, N, K)>);
 
 /// A warp's M × N accumulator of `mma.sync`.
 #[derive(Debug)]
-pub struct MmaC<M, N>(PhantomData<(M, N)>);
+pub struct MmaC<M, N>(Invariant<(M, N)>);
 
 /// A warpgroup's 64 × N accumulator of `wgmma`: an [`MmaC`] of 16 rows in each warp.
 #[derive(Debug)]
-pub struct WarpgroupTile<N>(PhantomData<N>);
+pub struct WarpgroupTile<N>(Invariant<N>);
 
 /// A warpgroup's 64 × K left operand of `wgmma`: an [`MmaA`] of 16 rows in each warp.
 #[derive(Debug)]
-pub struct WarpgroupA<T, K>(PhantomData<(T, K)>);
+pub struct WarpgroupA<T, K>(Invariant<(T, K)>);
 
 /// The neighbouring columns of an operand that a lane holds.
 const fn per_register<T>() -> usize {

@@ -6,14 +6,12 @@ mod elementwise;
 mod rows;
 mod shared;
 
-use core::marker::PhantomData;
-
 pub use copy::{CopyTo, copy};
 pub(crate) use distributions::distribution;
 pub use distributions::{MmaA, MmaB, MmaC, MmaExtent, WarpgroupA, WarpgroupTile};
 pub use rows::{Accumulator, BroadcastsTo, MmaRows, WarpgroupRows};
 use tilewright_layout::{
-    Count, DivisibleBy, Element, Interleaved, Shape, SizeOf, StaticLayout, StaticShape,
+    Count, DivisibleBy, Element, Interleaved, Invariant, Shape, SizeOf, StaticLayout, StaticShape,
     ThreadLayout, VgprTensor, unroll,
 };
 
@@ -113,7 +111,7 @@ impl<T: Element, L: Distribution> Copy for Fragment<T, L> {}
 
 /// The number of `Part`s in a `Whole`, which they must divide.
 #[derive(Debug)]
-pub struct Ratio<Whole, Part>(PhantomData<(Whole, Part)>);
+pub struct Ratio<Whole, Part>(Invariant<(Whole, Part)>);
 
 impl<Whole: Count, Part: Count> Count for Ratio<Whole, Part> {
     const COUNT: usize = {

@@ -1,9 +1,7 @@
 //! One value for each row of an accumulator: reducing to it, and spreading it back.
 
-use core::marker::PhantomData;
-
 use tilewright_layout::algebra::DynLayout;
-use tilewright_layout::{Const, Element, StaticLayout, shape, unroll};
+use tilewright_layout::{Const, Element, Invariant, StaticLayout, shape, unroll};
 
 use super::{Distribution, Fragment, MmaC, MmaExtent, WarpgroupTile, distribution};
 use crate::static_layout::{flat, pair};
@@ -11,7 +9,7 @@ use crate::warp::reduce_neighbours;
 
 /// An M × 1 tile in which each lane has the rows that it has in an [`MmaC`].
 #[derive(Debug)]
-pub struct MmaRows<M>(PhantomData<M>);
+pub struct MmaRows<M>(Invariant<M>);
 
 /// A 64 × 1 tile in which each thread has the rows that it has in a [`WarpgroupTile`].
 #[derive(Debug)]

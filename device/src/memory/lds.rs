@@ -7,6 +7,7 @@ use tilewright_layout::storage::{Load, Storage, Store};
 use tilewright_layout::{Const, Element, Offset, Static, StaticLayout, Tensor};
 
 use super::access::{load_shared, store_shared};
+use super::touch::Touch;
 use crate::Shared;
 
 /// A tile in shared memory with the static layout `L`. It starts uninitialised.
@@ -34,6 +35,7 @@ const LEAST_ALIGN: usize = 128;
 #[derive(Debug)]
 pub struct LdsRef<T> {
     address: u32,
+    touch: Touch,
     element: PhantomData<T>,
 }
 
@@ -44,6 +46,13 @@ pub struct LdsRef<T> {
 pub unsafe trait LdsStorage: Storage<Space = Lds> {
     /// The address of the first element, in the shared window.
     fn address(&self) -> u32;
+
+    /// The same for TMA and `wgmma`, whose accesses are not a thread's own.
+    #[doc(hidden)]
+    #[inline]
+    fn async_address(&self) -> u32 {
+        self.address()
+    }
 
     /// The address of the element at `offset`.
     #[inline]
@@ -56,6 +65,12 @@ pub unsafe trait LdsStorage: Storage<Space = Lds> {
 unsafe impl<T: Element> LdsStorage for LdsRef<T> {
     #[inline]
     fn address(&self) -> u32 {
+        self.touch.set();
+        self.address
+    }
+
+    #[inline]
+    fn async_address(&self) -> u32 {
         self.address
     }
 }
@@ -66,6 +81,11 @@ unsafe impl<S: LdsStorage> LdsStorage for &S {
     fn address(&self) -> u32 {
         S::address(self)
     }
+
+    #[inline]
+    fn async_address(&self) -> u32 {
+        S::async_address(self)
+    }
 }
 
 // SAFETY: it is the same memory as `S`.
@@ -73,6 +93,11 @@ unsafe impl<S: LdsStorage> LdsStorage for &mut S {
     #[inline]
     fn address(&self) -> u32 {
         S::address(self)
+    }
+
+    #[inline]
+    fn async_address(&self) -> u32 {
+        S::async_address(self)
     }
 }
 
@@ -86,7 +111,7 @@ unsafe impl<T: Element> Storage for LdsRef<T> {
 
     #[inline]
     fn shared_address(&self) -> u32 {
-        self.address
+        self.address()
     }
 }
 
@@ -124,10 +149,16 @@ unsafe impl<T: Element, L: StaticLayout> Shared for LdsTile<T, L> {
             Self::from_raw_parts(
                 LdsRef {
                     address,
+                    touch: Touch::default(),
                     element: PhantomData,
                 },
                 Static::new(),
             )
         }
+    }
+
+    #[inline(always)]
+    fn is_touched(&self) -> bool {
+        self.storage().touch.is_set()
     }
 }

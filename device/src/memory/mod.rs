@@ -8,6 +8,7 @@ mod lds;
 mod padded;
 mod panels;
 mod runs;
+mod touch;
 
 pub use aliases::{AlignedMatrix, AlignedMatrixMut, Matrix, MatrixMut, Vector, VectorMut};
 pub use atomic::{Atomic, Atomics};

@@ -1,9 +1,7 @@
 //! Layouts of shared tiles that avoid bank conflicts where [`Panels`] do not apply.
 
-use core::marker::PhantomData;
-
 use tilewright_layout::algebra::{DynLayout, DynSwizzle};
-use tilewright_layout::{Element, StaticExtent, StaticLayout};
+use tilewright_layout::{Element, Invariant, StaticExtent, StaticLayout};
 
 use super::{Major, Panels};
 use crate::static_layout::{flat, pair, swizzle};
@@ -33,7 +31,7 @@ const fn padded(
 ///
 /// A thread takes as many lines as a vector has elements, so a gap of one vector follows each such group.
 #[derive(Debug)]
-pub struct FmaOperandTile<T, Shape, M>(PhantomData<(T, Shape, M)>);
+pub struct FmaOperandTile<T, Shape, M>(Invariant<(T, Shape, M)>);
 
 impl<T, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
     for FmaOperandTile<T, (Rows, K), M>
@@ -53,7 +51,7 @@ impl<T, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
 /// elements, so other types that are not contiguous along K are padded for plain loads instead.
 /// Nor does it read `f64`, whose panels are swizzled in the 32 bytes that four lanes load.
 #[derive(Debug)]
-pub struct MmaOperandTile<T, Shape, M>(PhantomData<(T, Shape, M)>);
+pub struct MmaOperandTile<T, Shape, M>(Invariant<(T, Shape, M)>);
 
 impl<T, Shape, M: Major> MmaOperandTile<T, Shape, M> {
     const IS_PADDED: bool = M::CONTIGUOUS_MODE == 0 && size_of::<T>() != 2;
@@ -89,7 +87,7 @@ impl<T: Element, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
 /// apart by multiply-adds. No swizzle serves both, so they are padded, and the swizzle is for
 /// reading back 64 bytes a lane.
 #[derive(Debug)]
-pub struct SumTile<T, Shape>(PhantomData<(T, Shape)>);
+pub struct SumTile<T, Shape>(Invariant<(T, Shape)>);
 
 impl<T, Rows: StaticExtent, Columns: StaticExtent> StaticLayout for SumTile<T, (Rows, Columns)> {
     type Shape = (Rows, Columns);

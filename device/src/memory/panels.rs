@@ -3,10 +3,8 @@
 //! The contiguous mode is cut into panels 32, 64 or 128 bytes wide. Each panel is dense, and its
 //! 16-byte chunks are swizzled over eight lines.
 
-use core::marker::PhantomData;
-
 use tilewright_layout::algebra::{DynLayout, DynSwizzle, Message};
-use tilewright_layout::{Descriptor, Element, StaticExtent, StaticLayout};
+use tilewright_layout::{Descriptor, Element, Invariant, StaticExtent, StaticLayout};
 
 use crate::static_layout::{flat, pair, swizzle};
 
@@ -26,7 +24,7 @@ pub enum ByColumns {}
 
 /// The major of the descriptor `D`: by columns if its vectors run down its first leaf.
 #[derive(Debug)]
-pub struct MajorOf<D>(PhantomData<D>);
+pub struct MajorOf<D>(Invariant<D>);
 
 impl<D: Descriptor> Major for MajorOf<D> {
     const CONTIGUOUS_MODE: usize = !(D::RUN.leaf() == 0 && D::RUN.width() > 1) as usize;
@@ -50,7 +48,7 @@ impl Major for ByColumns {
 /// assert_eq!(layout.to_string(), "Sw<3,3,3> o ((64,2),64):((1,4096),64)");
 /// ```
 #[derive(Debug)]
-pub struct Panels<T, Shape, M>(PhantomData<(T, Shape, M)>);
+pub struct Panels<T, Shape, M>(Invariant<(T, Shape, M)>);
 
 impl<T: Element, Rows: StaticExtent, Columns: StaticExtent, M: Major>
     Panels<T, (Rows, Columns), M>

@@ -4,10 +4,10 @@
 //! vectors of rows and two of columns. Neighbouring lanes share their rows or their columns, which
 //! halves the work of a 16-byte load from shared memory.
 
-use core::marker::PhantomData;
-
 use tilewright_layout::algebra::DynLayout;
-use tilewright_layout::{Const, Element, Product, StaticExtent, StaticLayout, shape, unroll};
+use tilewright_layout::{
+    Const, Element, Invariant, Product, StaticExtent, StaticLayout, shape, unroll,
+};
 
 use crate::fragment::distribution;
 use crate::math::Scalar;
@@ -16,15 +16,15 @@ use crate::{Distribution, Fragment, Mma};
 
 /// The `Side` × `V` left operand of an [`FmaC`].
 #[derive(Debug)]
-pub struct FmaA<Side, V>(PhantomData<(Side, V)>);
+pub struct FmaA<Side, V>(Invariant<(Side, V)>);
 
 /// The `Side` × `V` right operand of an [`FmaC`].
 #[derive(Debug)]
-pub struct FmaB<Side, V>(PhantomData<(Side, V)>);
+pub struct FmaB<Side, V>(Invariant<(Side, V)>);
 
 /// A block's square accumulator in vectors of `V` elements. `Side` is 32 times `V`.
 #[derive(Debug)]
-pub struct FmaC<Side, V>(PhantomData<(Side, V)>);
+pub struct FmaC<Side, V>(Invariant<(Side, V)>);
 
 type Threads = shape!(2, 8, 2, 2, 4);
 
@@ -76,7 +76,7 @@ impl<T: Scalar + Element, Side: StaticExtent, V: StaticExtent> Fragment<T, FmaC<
 
 /// The atom in which 256 threads multiply `Side` × `Side` × `V` without the tensor cores.
 #[derive(Debug)]
-pub struct MultiplyAdd<T, Side, V>(PhantomData<(T, Side, V)>);
+pub struct MultiplyAdd<T, Side, V>(Invariant<(T, Side, V)>);
 
 impl<T: Scalar, Side: StaticExtent, V: StaticExtent> Mma for MultiplyAdd<T, Side, V> {
     type A = Fragment<T, FmaA<Side, V>>;

@@ -1,9 +1,7 @@
 //! `mma.sync`, the tensor-core instruction that one warp issues on registers. Needs sm_80 or later.
 
-use core::marker::PhantomData;
-
 use tilewright_layout::storage::Load;
-use tilewright_layout::{Const, Descriptor, Element, Tensor, bf16, f16, unroll};
+use tilewright_layout::{Const, Descriptor, Element, Invariant, Tensor, bf16, f16, unroll};
 
 use crate::fragment::Ratio;
 use crate::{
@@ -13,7 +11,7 @@ use crate::{
 
 /// The atom of `mma.sync` on `T`: a warp multiplies 16 × 8 × [`Depth`](TensorCoreElement::Depth).
 #[derive(Debug)]
-pub struct MmaSync<T>(PhantomData<T>);
+pub struct MmaSync<T>(Invariant<T>);
 
 type Left<T, K> = Fragment<T, MmaA<T, Const<16>, K>>;
 type Right<T, K> = Fragment<T, MmaB<T, Const<8>, K>>;

@@ -3,10 +3,10 @@
 use core::marker::PhantomData;
 use core::ops::Deref;
 
-use tilewright_layout::{Const, Count};
+use tilewright_layout::{Const, Count, Invariant};
 
 use super::Ring;
-use crate::barrier::MBarrier;
+use crate::barrier::{MBarrier, fence_if_touched};
 use crate::thread::{lane_idx, sync_warp};
 use crate::{Shared, Warpgroup};
 
@@ -15,7 +15,7 @@ use crate::{Shared, Warpgroup};
 pub struct Consumer<S, Stages, Cluster = Const<1>> {
     ring: Ring<S, Stages>,
     warpgroup: Warpgroup,
-    cluster: PhantomData<Cluster>,
+    cluster: Invariant<Cluster>,
 }
 
 impl<S: Shared, Stages: Count, Cluster: Count> Consumer<S, Stages, Cluster> {
@@ -58,14 +58,17 @@ impl<S: Shared, Stages: Count, Cluster: Count> Consumer<S, Stages, Cluster> {
 }
 
 /// A full stage, lent for reading. Dropping it, which a warp does together, hands it back.
+///
+/// A thread that has read it first fences, so that TMA cannot overwrite what is still being read.
+/// A stage that only `wgmma` has read needs no fence, and has none.
 #[derive(Debug)]
-pub struct Stage<S, Cluster: Count = Const<1>> {
+pub struct Stage<S: Shared, Cluster: Count = Const<1>> {
     buffers: S,
     empty: MBarrier,
-    cluster: PhantomData<Cluster>,
+    cluster: Invariant<Cluster>,
 }
 
-impl<S, Cluster: Count> Deref for Stage<S, Cluster> {
+impl<S: Shared, Cluster: Count> Deref for Stage<S, Cluster> {
     type Target = S;
 
     #[inline]
@@ -74,9 +77,10 @@ impl<S, Cluster: Count> Deref for Stage<S, Cluster> {
     }
 }
 
-impl<S, Cluster: Count> Drop for Stage<S, Cluster> {
+impl<S: Shared, Cluster: Count> Drop for Stage<S, Cluster> {
     #[inline]
     fn drop(&mut self) {
+        fence_if_touched(&self.buffers);
         sync_warp();
         if const { Cluster::COUNT == 1 } {
             self.empty.arrive_if(lane_idx() == 0);

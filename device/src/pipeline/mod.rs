@@ -12,7 +12,7 @@ pub use consumer::{Consumer, Stage};
 pub use multistage::Multistage;
 pub use producer::{Producer, ProducerRegisters};
 use ring::Ring;
-use tilewright_layout::{Const, Count, unroll};
+use tilewright_layout::{Const, Count, Invariant, unroll};
 
 use crate::shared::Barriers;
 use crate::{Elected, Shared, Warpgroup};
@@ -56,13 +56,15 @@ use crate::{Elected, Shared, Warpgroup};
 #[derive(Debug)]
 pub struct Pipeline<S, Stages, Cluster = Const<1>, Ends = ()> {
     address: u32,
-    contents: PhantomData<(S, Stages, Cluster, Ends)>,
+    /// The kernel's, for a pipeline that splits the block itself. Zero if it is not known.
+    blocks_per_sm: u32,
+    contents: Invariant<(S, Stages, Cluster, Ends)>,
 }
 
 /// The ends of a [`Pipeline`]: each stage is filled by `Producers` threads, which are 1 for TMA and
 /// 128 for other copies, and drained by `Consumers` warpgroups of each block.
 #[derive(Debug)]
-pub struct Between<Producers, Consumers>(PhantomData<(Producers, Consumers)>);
+pub struct Between<Producers, Consumers>(Invariant<(Producers, Consumers)>);
 
 impl<S: Shared, Stages: Count, Cluster: Count, Producers: Count, Consumers: Count>
     Pipeline<S, Stages, Cluster, Between<Producers, Consumers>>
@@ -94,6 +96,7 @@ unsafe impl<S: Shared, Stages: Count, Cluster: Count, Producers: Count, Consumer
     unsafe fn place(address: u32) -> Self {
         Self {
             address,
+            blocks_per_sm: 0,
             contents: PhantomData,
         }
     }

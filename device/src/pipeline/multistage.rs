@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use tilewright_layout::{Const, Count};
+use tilewright_layout::{Const, Count, Invariant};
 
 use super::Ring;
 use crate::Shared;
@@ -16,7 +16,7 @@ use crate::thread::sync_threads;
 #[derive(Debug)]
 pub struct Multistage<S, Stages> {
     address: u32,
-    contents: PhantomData<(S, Stages)>,
+    contents: Invariant<(S, Stages)>,
 }
 
 /// The groups of copies that may be in flight while a step computes, besides the one just started.

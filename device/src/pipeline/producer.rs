@@ -2,10 +2,11 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::{Const, Count};
+use tilewright_layout::{Const, Count, Invariant};
 
 use super::Ring;
 use crate::async_copy::{commit_copies, wait_for_copies};
+use crate::barrier::fence_if_touched;
 use crate::thread::fence_async_proxy;
 use crate::{Delivery, Shared};
 
@@ -19,12 +20,12 @@ pub struct Producer<S: Shared, Stages: Count, Threads: Count = Const<1>, Cluster
     /// The oldest stage whose `cp.async` copies have not been waited for, and how many there are.
     oldest: Ring<S, Stages>,
     in_flight: u32,
-    team: PhantomData<(Threads, Cluster)>,
+    team: Invariant<(Threads, Cluster)>,
 }
 
 /// The [registers](crate::Role::registers) that suit a role in which `Threads` threads fill a pipeline.
 #[derive(Debug)]
-pub struct ProducerRegisters<Threads>(PhantomData<Threads>);
+pub struct ProducerRegisters<Threads>(Invariant<Threads>);
 
 impl<Threads: Count> Count for ProducerRegisters<Threads> {
     /// Threads that copy for themselves keep an address for each of their rows.
@@ -58,9 +59,11 @@ impl<S: Shared, Stages: Count, Threads: Count, Cluster: Count>
     pub fn fill(&mut self, load: impl FnOnce(&mut S, &mut Delivery<Threads, Cluster>)) {
         self.ring.empty().wait(self.ring.parity ^ 1);
         let mut delivery = Delivery::new(self.ring.full());
-        load(&mut self.ring.buffers(), &mut delivery);
+        let mut buffers = self.ring.buffers();
+        load(&mut buffers, &mut delivery);
         self.ring.advance();
         if const { Threads::COUNT == 1 } {
+            fence_if_touched(&buffers);
             return delivery.arrive();
         }
         commit_copies();

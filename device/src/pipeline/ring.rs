@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::Count;
+use tilewright_layout::{Count, Invariant};
 
 use crate::Shared;
 use crate::barrier::MBarrier;
@@ -14,7 +14,7 @@ pub(super) struct Ring<S, Stages> {
     stage: u32,
     /// Flips on each lap.
     pub(super) parity: u32,
-    contents: PhantomData<(S, Stages)>,
+    contents: Invariant<(S, Stages)>,
 }
 
 impl<S: Shared, Stages: Count> Ring<S, Stages> {

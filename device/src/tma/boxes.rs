@@ -3,7 +3,9 @@
 use core::marker::PhantomData;
 
 use tilewright_layout::algebra::Message;
-use tilewright_layout::{Count, Descriptor, Position, Root, Shape, StaticLayout, Tensor, unroll};
+use tilewright_layout::{
+    Count, Descriptor, Invariant, Position, Root, Shape, StaticLayout, Tensor, unroll,
+};
 
 use super::TmaStorage;
 use super::form::{ALIGN, BoxForm, MAX_RANK, MapAxes};
@@ -15,7 +17,7 @@ type RootShape<D> = <<D as Descriptor>::Root as Descriptor>::Shape;
 pub(super) struct Boxes<S, D> {
     /// The tile's corner along each axis of the map.
     corner: [i32; MAX_RANK],
-    tile: PhantomData<(S, D)>,
+    tile: Invariant<(S, D)>,
 }
 
 impl<S: TmaStorage, D> Count for Boxes<S, D> {

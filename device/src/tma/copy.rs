@@ -5,6 +5,7 @@ use tilewright_layout::{Count, Descriptor, StaticLayout, Strided, Tensor};
 use super::TmaStorage;
 use super::boxes::Boxes;
 use super::options::Write;
+use crate::barrier::fence_if_touched;
 use crate::{AsyncSource, Delivery, LdsStorage, LdsTile, ptx};
 
 /// The instruction for one box of `tile: &Tensor<S, D>`, with the rank of its map and its cache hint.
@@ -59,9 +60,10 @@ where
             )
         };
         let (tile, boxes) = (self, Boxes::of(self));
+        fence_if_touched(target);
         delivery.bulk(target.size() * size_of::<S::Element>(), |barrier| {
             boxes.for_each(|offset, corner| {
-                let (address, barrier) = (target.storage().address() + offset, barrier.address());
+                let (address, barrier) = (target.storage().async_address() + offset, barrier.address());
                 // SAFETY: the hardware keeps reads inside the tensor, and the box lies in `target`,
                 // which every block of the cluster has at the same address.
                 unsafe {
@@ -111,7 +113,7 @@ where
     D: Descriptor<Shape = <S::Staged as StaticLayout>::Shape>,
 {
     Boxes::to_store(tile).for_each(|offset, corner| {
-        let address = source.storage().address() + offset;
+        let address = source.storage().async_address() + offset;
         macro_rules! write_by {
             ($name:literal, $operation:literal) => {
                 bulk!(

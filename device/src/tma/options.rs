@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 
 use tilewright_layout::storage::Storage;
-use tilewright_layout::{Descriptor, StaticLayout, Tensor, bf16, f16};
+use tilewright_layout::{Descriptor, Invariant, StaticLayout, Tensor, bf16, f16};
 
 use super::TmaStorage;
 use super::form::MAX_RANK;
@@ -173,7 +173,7 @@ pub struct Hinted<S> {
 #[derive(Debug)]
 pub struct Reducing<S, R> {
     storage: S,
-    reduction: PhantomData<R>,
+    reduction: Invariant<R>,
 }
 
 macro_rules! wrapper {

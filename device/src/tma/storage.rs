@@ -6,8 +6,8 @@ use tilewright_layout::launch::{Decoder, DeviceSlice, DeviceSliceMut, Encoder, S
 use tilewright_layout::space::Global;
 use tilewright_layout::storage::Storage;
 use tilewright_layout::{
-    Const, Count, Element, Layout, Selection, Shape, StaticLayout, Strided, StridedBatch, Strides,
-    Tensor, Whole,
+    Const, Count, Element, Invariant, Layout, Selection, Shape, StaticLayout, Strided,
+    StridedBatch, Strides, Tensor, Whole,
 };
 
 use super::form::{ALIGN, MAX_RANK};
@@ -141,7 +141,7 @@ macro_rules! tma_storage {
         pub struct $name<T, L, Sharers = Const<1>, Modes = Whole> {
             tensor_map: u64,
             plane: u32,
-            tiles: PhantomData<(T, L, Sharers, Modes)>,
+            tiles: Invariant<(T, L, Sharers, Modes)>,
         }
 
         // SAFETY: `encode` checks the alignment.

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::{Descriptor, Element, StaticLayout, Tensor};
+use tilewright_layout::{Descriptor, Element, Invariant, StaticLayout, Tensor};
 
 use super::copy::{store, wait_for_stores_to_read};
 use super::storage::TmaStorage;
@@ -16,7 +16,7 @@ use crate::{LdsTile, Shared, Warpgroup};
 pub struct StoreQueue<T, L> {
     next: u32,
     previous: u32,
-    tiles: PhantomData<(T, L)>,
+    tiles: Invariant<(T, L)>,
 }
 
 impl<T: Element, L: StaticLayout> StoreQueue<T, L> {

@@ -12,7 +12,7 @@ use crate::offset::Distance;
 use crate::shape::gcd;
 use crate::shape::sealed::Sealed;
 use crate::unroll::{Count, unroll};
-use crate::{Coordinate, Offset, Shape, StaticShape};
+use crate::{Coordinate, Invariant, Offset, Shape, StaticShape};
 
 /// A type that stands for a layout known at compile time.
 ///
@@ -41,7 +41,7 @@ pub trait StaticLayout {
 /// assert_eq!(inverse.to_string(), "(8,4):(4,1)");
 /// assert_eq!(inverse.offset(9), 5);
 /// ```
-pub struct Static<L>(PhantomData<fn() -> L>);
+pub struct Static<L>(Invariant<L>);
 
 impl<L: StaticLayout> Static<L> {
     pub(crate) const PIECES: Pieces = Pieces::new(&L::LAYOUT, &L::Shape::LEAVES);

@@ -1,8 +1,7 @@
 //! Swizzles as types.
 
-use core::marker::PhantomData;
-
 use super::StaticLayout;
+use crate::Invariant;
 use crate::algebra::{DynLayout, DynSwizzle, Message};
 
 /// CuTe's swizzle: `BITS` bits of an offset, above its `BASE` lowest, are xored with those that
@@ -23,7 +22,7 @@ pub struct Swizzle<const BITS: u32, const BASE: u32, const SHIFT: i32>;
 /// # Ok::<(), tilewright_layout::LayoutError>(())
 /// ```
 #[derive(Debug)]
-pub struct Swizzled<L, S>(PhantomData<(L, S)>);
+pub struct Swizzled<L, S>(Invariant<(L, S)>);
 
 impl<L: StaticLayout, const BITS: u32, const BASE: u32, const SHIFT: i32> StaticLayout
     for Swizzled<L, Swizzle<BITS, BASE, SHIFT>>

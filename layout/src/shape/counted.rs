@@ -6,13 +6,13 @@ use core::marker::PhantomData;
 use super::extent::always_static;
 use super::{Extent, StaticShape};
 use crate::launch::argument_by_fields;
-use crate::{Count, Element, LayoutError};
+use crate::{Count, Element, Invariant, LayoutError};
 
 /// The static extent `C::COUNT`, as in the shapes of [computed](crate::computed) layouts, or that
 /// many [`Threads`](crate::Threads).
 ///
 /// Stable Rust cannot make an array of that length, so registers cannot have it in their shape.
-pub struct Counted<C>(PhantomData<C>);
+pub struct Counted<C>(Invariant<C>);
 
 impl<C: Count> Extent for Counted<C> {
     always_static!();
@@ -52,4 +52,4 @@ impl<C: Count> fmt::Debug for Counted<C> {
     }
 }
 
-argument_by_fields!([C] Counted<C> { 0: PhantomData<C> });
+argument_by_fields!([C] Counted<C> { 0: Invariant<C> });

@@ -5,7 +5,7 @@ use core::fmt;
 use const_format::formatcp;
 use generic_array::{GenericArray, arr};
 
-use super::division::ToNumber;
+use super::division::KnownExtent;
 use super::sealed::Sealed;
 use super::{Const, Extent, Leaves, Mode, Product, Shape, StaticShape, Strides};
 use crate::algebra::{AlgebraError, DynLayout, MAX_DEPTH};
@@ -162,7 +162,7 @@ macro_rules! tuple_shape {
         impl<$A: Shape, $($As: Shape),*> Shape for ($A, $($As,)*) {
             type Point = ($A::Point, $($As::Point,)*);
             type MultiIndex = ($A::MultiIndex, $($As::MultiIndex,)*);
-            type Rank = <Const<{ [stringify!($a), $(stringify!($as)),*].len() }> as ToNumber>::Number;
+            type Rank = <Const<{ [stringify!($a), $(stringify!($as)),*].len() }> as KnownExtent>::Number;
             type Size = Product<$A::Size, <($($As,)*) as Shape>::Size>;
             type Packed<First: Extent> = packed_type!(First; [] $A $($As)*);
             const RANK: usize = 1 + <($($As,)*)>::RANK;

@@ -1,7 +1,5 @@
 //! One thread's part of a copy that many threads make together.
 
-use core::marker::PhantomData;
-
 use bytemuck::Zeroable;
 
 use super::copy::Vectors;
@@ -11,7 +9,7 @@ use crate::offset::Walk;
 use crate::space::AddressSpace;
 use crate::storage::{Load, Storage, Store};
 use crate::unroll::{Count, unroll};
-use crate::{Coordinate, Descriptor, PointOf, Shape, StaticShape, Threads};
+use crate::{Coordinate, Descriptor, Invariant, PointOf, Shape, StaticShape, Threads};
 
 impl<S: Storage, D: Descriptor> Tensor<S, D> {
     /// Copies this thread's part of a static tile to `target`. Invalid elements read as zero, and
@@ -81,7 +79,7 @@ where
 /// How the threads `T` copy a `Tensor<S, D>` to a `Tensor<U, E>`, for those who issue the
 /// instructions themselves. [`Tensor::copy_with`] follows it.
 #[derive(Debug)]
-pub struct CopyPlan<T, S, D, U, E>(PhantomData<(T, S, D, U, E)>);
+pub struct CopyPlan<T, S, D, U, E>(Invariant<(T, S, D, U, E)>);
 
 impl<T, S, D, U, E> CopyPlan<T, S, D, U, E>
 where

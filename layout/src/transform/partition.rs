@@ -6,14 +6,14 @@ use super::{Facts, Transform};
 use crate::algebra::{DynLayout, Message};
 use crate::descriptor::Pieces;
 use crate::shape::{Leaves, gcd};
-use crate::{Coordinate, LayoutError, Position, Static, StaticLayout, StaticShape};
+use crate::{Coordinate, Invariant, LayoutError, Position, Static, StaticLayout, StaticShape};
 
 /// The values that the thread-value layout `L` gives to one thread.
 ///
 /// `L` maps (thread, value) to a 1-D index into a static tile, leftmost mode fastest.
 pub struct Partition<L> {
     thread: usize,
-    layout: PhantomData<fn() -> L>,
+    layout: Invariant<L>,
 }
 
 impl<L> Partition<L> {

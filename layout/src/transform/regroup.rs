@@ -6,12 +6,12 @@ use super::{Facts, Motion, Transform};
 use crate::algebra::{MAX_LEAVES, Message};
 use crate::launch::argument_by_fields;
 use crate::shape::{Leaves, Picks};
-use crate::{LayoutError, Position, Selection, Shape};
+use crate::{Invariant, LayoutError, Position, Selection, Shape};
 
 /// Puts the modes in the order and the nesting that [`modes!`](crate::modes) gives.
 ///
 /// It must name each leaf once, but may leave out those of a static extent of 1.
-pub struct Regroup<P>(PhantomData<fn() -> P>);
+pub struct Regroup<P>(Invariant<P>);
 
 impl<P> Regroup<P> {
     /// The transform.
@@ -90,7 +90,7 @@ impl<P> core::fmt::Debug for Regroup<P> {
     }
 }
 
-argument_by_fields!([P] Regroup<P> { 0: PhantomData<fn() -> P> });
+argument_by_fields!([P] Regroup<P> { 0: Invariant<P> });
 argument_by_fields!([] Transpose {});
 
 /// Swaps the two modes of a matrix.

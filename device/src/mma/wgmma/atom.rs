@@ -1,8 +1,8 @@
 //! The stock atoms of `wgmma`, and the choice among them from the operands' types.
 
-use core::marker::PhantomData;
-
-use tilewright_layout::{Const, Descriptor, Element, Static, StaticExtent, StaticLayout, Tensor};
+use tilewright_layout::{
+    Const, Descriptor, Element, Invariant, Static, StaticExtent, StaticLayout, Tensor,
+};
 
 use super::instruction::Operands;
 use super::{MatrixDescriptor, WgmmaElement, WgmmaSums, WgmmaWidth};
@@ -14,7 +14,7 @@ use crate::{
 ///
 /// `A` and `B` are the [`Major`]s of the operands in shared memory, or `A` is [`InRegisters`].
 #[derive(Debug)]
-pub struct Wgmma<T, N, A, B>(PhantomData<(T, N, A, B)>);
+pub struct Wgmma<T, N, A, B>(Invariant<(T, N, A, B)>);
 
 /// Says that the left operand of a [`Wgmma`] is a [`Fragment`].
 #[derive(Debug)]

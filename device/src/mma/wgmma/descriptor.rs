@@ -4,7 +4,9 @@ use core::marker::PhantomData;
 
 use tilewright_layout::algebra::Message;
 use tilewright_layout::storage::Storage;
-use tilewright_layout::{Descriptor, Position, Shape, Static, StaticExtent, StaticLayout, Tensor};
+use tilewright_layout::{
+    Descriptor, Invariant, Position, Shape, Static, StaticExtent, StaticLayout, Tensor,
+};
 
 use crate::memory::PanelForm;
 use crate::{LdsStorage, Major, MmaOperand, MmaTile};
@@ -15,9 +17,6 @@ const UNIT: usize = 16;
 const STEP_BYTES: usize = 32;
 /// The start address has 14 bits. In a cluster, higher bits of an address name the block.
 const ADDRESS_MASK: u32 = (UNIT as u32) * 0x4000 - 1;
-
-/// Subtyping must not change what an instruction takes the tile to be.
-type Invariant<T> = PhantomData<fn(T) -> T>;
 
 /// An [atom's](crate::Mma) operand in shared memory, of shape (M or N, K) and contiguous as `M` says.
 ///
@@ -96,9 +95,8 @@ where
         let start_of = |row, depth| {
             let point = (Position::ZERO + row, Position::ZERO + depth);
             let (corner, _) = self.descriptor().to_root(point);
-            let address = self
-                .storage()
-                .address_of(Static::<L>::locate_unswizzled(corner));
+            let offset = Static::<L>::locate_unswizzled(corner);
+            let address = offset.address::<T>(self.storage().async_address().into()) as u32;
             (address & ADDRESS_MASK) / UNIT as u32
         };
         let first = start_of(0, 0);

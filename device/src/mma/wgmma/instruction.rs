@@ -61,8 +61,9 @@ pub trait Operands {
 
 /// A number of columns that one `wgmma` can compute.
 #[diagnostic::on_unimplemented(
-    message = "wgmma cannot compute a tile `{Self}` wide",
-    note = "it must be 8, or a multiple of 16 up to 256"
+    message = "wgmma is not known to compute a tile `{Self}` wide",
+    note = "it must be 8, or a multiple of 16 up to 256",
+    note = "if it is generic, add `where {Self}: WgmmaWidth`"
 )]
 pub trait WgmmaWidth: MmaExtent + sealed::Sealed {
     /// Starts `sums = a·bᵀ`, or `sums += a·bᵀ` if `adds`. A is a descriptor or registers, as `O` says.

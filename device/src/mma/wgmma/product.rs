@@ -3,14 +3,16 @@
 use core::marker::PhantomData;
 use core::ops::Deref;
 
-use tilewright_layout::{Const, Count, Descriptor, Static, StaticExtent, StaticLayout, Tensor};
+use tilewright_layout::{
+    Const, Count, Descriptor, Invariant, Static, StaticExtent, StaticLayout, Tensor,
+};
 
 use super::{InFlight, WgmmaElement, WgmmaSums, WgmmaWidth};
 use crate::{Fragment, LdsStorage, WarpgroupTile};
 
 /// The number of warpgroups that share a tile of `Rows` rows, 64 to each.
 #[derive(Debug)]
-pub struct Warpgroups<Rows>(PhantomData<Rows>);
+pub struct Warpgroups<Rows>(Invariant<Rows>);
 
 impl<Rows: StaticExtent> Count for Warpgroups<Rows> {
     const COUNT: usize = {
@@ -27,7 +29,7 @@ impl<Rows: StaticExtent> Count for Warpgroups<Rows> {
 pub struct WarpgroupProduct<T, N: WgmmaWidth, Buffers> {
     /// The bits of the sums, which for every `T` have four bytes.
     bits: InFlight<u32, N, Buffers>,
-    element: PhantomData<T>,
+    element: Invariant<T>,
 }
 
 impl<T: WgmmaElement, N: WgmmaWidth, Buffers: Deref> WarpgroupProduct<T, N, Buffers> {

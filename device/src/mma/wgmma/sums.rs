@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::{Const, Count, Element, VgprTensor, unroll};
+use tilewright_layout::{Const, Count, Element, Invariant, VgprTensor, unroll};
 
 use crate::fragment::Ratio;
 use crate::mma::registers::Words;
@@ -17,7 +17,7 @@ pub struct WgmmaSums<Sum, N: MmaExtent> {
     is_started: bool,
     is_fenced: bool,
     pub(super) operands: LentRegisters,
-    sum: PhantomData<Sum>,
+    sum: Invariant<Sum>,
 }
 
 /// Whether the tensor cores may still be reading a left operand from registers.

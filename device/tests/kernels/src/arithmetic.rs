@@ -1,5 +1,7 @@
 //! Device math and conversions.
 
+use core::ops::{Add, Div, Mul, Sub};
+
 use tilewright_device::ConvertFrom;
 use tilewright_device::prelude::*;
 
@@ -37,4 +39,52 @@ where
 instantiate! {
     pub round_trip_f16 = round_trip<f16>;
     pub round_trip_bf16 = round_trip<bf16>;
+}
+
+/// c = a·b + c, by the operators on single values.
+#[kernel(threads = 128)]
+pub fn multiply_add<T: Arithmetic>(a: Vector<T>, b: Vector<T>, mut c: VectorMut<T>) {
+    let i = thread_idx_x();
+    c.set(i, a.get(i) * b.get(i) + c.get(i));
+}
+
+pub trait Arithmetic:
+    math::Scalar + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
+}
+
+impl Arithmetic for f16 {}
+impl Arithmetic for bf16 {}
+impl Arithmetic for f32 {}
+
+/// Writes rows of a + b, a − b, a·b and a / b by single values, the same by fragments, and then
+/// a·b + a with one rounding. A thread has an odd number of values.
+#[kernel(threads = 32)]
+pub fn operators<T: Arithmetic>(a: Vector<T>, b: Vector<T>, mut results: MatrixMut<T>) {
+    let block = block_index();
+    let [a, b] = [a, b].map(|all| {
+        Fragment::<T, Interleaved<Const<96>, layout!(32)>>::load(&all.tile::<Const<96>>(block))
+    });
+    let rows = [
+        a.zip_map(&b, T::add),
+        a.zip_map(&b, T::sub),
+        a.zip_map(&b, T::mul),
+        a.zip_map(&b, T::div),
+        a + b,
+        a - b,
+        a * b,
+        a / b,
+        a.zip_map(&b, |a, b| math::fma(a, b, a)),
+    ];
+    unroll::<Const<9>>(|row| {
+        rows[row].store(&mut results.view_mut().slice((row, ..)).tile::<Const<96>>(block));
+    });
+}
+
+instantiate! {
+    pub multiply_add_f16 = multiply_add<f16>;
+    pub multiply_add_bf16 = multiply_add<bf16>;
+    pub multiply_add_f32 = multiply_add<f32>;
+    pub operators_f16 = operators<f16>;
+    pub operators_bf16 = operators<bf16>;
 }

@@ -8,5 +8,6 @@ pub mod fragments;
 pub mod groups;
 pub mod hazards;
 pub mod products;
+pub mod refills;
 pub mod roles;
 pub mod warps;

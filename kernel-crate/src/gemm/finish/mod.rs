@@ -20,7 +20,9 @@ use tilewright_device::{
 };
 use tilewright_layout::storage::Storage;
 use tilewright_layout::transform::Tiler;
-use tilewright_layout::{Const, Count, Descriptor, Element, Mode, Tensor, TileOf, Transformed};
+use tilewright_layout::{
+    Const, Count, Descriptor, Element, Invariant, Mode, Tensor, TileOf, Transformed,
+};
 
 use super::{TileD, Tiling};
 
@@ -96,7 +98,7 @@ pub struct Slab<'a, T> {
     pub warpgroup: Warpgroup,
     /// Which 64 rows of the tile it is.
     pub index: usize,
-    tiling: PhantomData<T>,
+    tiling: Invariant<T>,
 }
 
 /// A [`Slab`]'s part of a `Tensor<S, D>`.

@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use tilewright_device::thread::{block_idx_x, grid_dim_x};
 use tilewright_device::{Argument, Part, TileOrder, Work};
-use tilewright_layout::{Count, Divisor, Extent, LayoutError, Position};
+use tilewright_layout::{Count, Divisor, Extent, Invariant, LayoutError, Position};
 
 /// The part of a GEMM that deals out its work.
 pub trait Schedule: Argument {
@@ -46,7 +46,7 @@ pub struct Shares<Order> {
     shares: u32,
     /// The planes of each matrix, or 0 if parts are added up.
     planes: u32,
-    order: PhantomData<Order>,
+    order: Invariant<Order>,
 }
 
 impl<Order> Shares<Order> {

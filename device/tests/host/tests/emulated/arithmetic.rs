@@ -1,7 +1,10 @@
+use tilewright_device::{MatrixMut, Vector};
 use tilewright_device_test_kernels::arithmetic::*;
-use tilewright_host::{Result, bf16, f16};
+use tilewright_host::emulator::Report;
+use tilewright_host::{Plain, Result, bf16, f16};
+use tilewright_layout::launch::Kernel;
 
-use crate::Emulated;
+use crate::{Emulated, ptx_of};
 
 #[test]
 fn each_function_is_the_one_that_it_names() -> Result<()> {
@@ -44,4 +47,78 @@ fn fragments_round_to_nearest_even() -> Result<()> {
     assert_eq!(halves.to_vec()?, rounded(|x| f16::from_f32(x).into()));
     assert_eq!(brains.to_vec()?, rounded(|x| bf16::from_f32(x).into()));
     Ok(())
+}
+
+/// Compares with the host's operators, on the edges of the format in all pairs and on scattered bits.
+fn check_operators<K, T>(from_bits: fn(u16) -> T, of: fn(f64) -> T) -> Result<Report>
+where
+    K: Kernel<Arguments = (Vector<T>, Vector<T>, MatrixMut<T>)>,
+    T: Arithmetic + Plain + Into<f64>,
+{
+    let edges = [
+        0, 1, 0x7f, 0x80, 0x3ff, 0x400, 0x3c00, 0x3f80, 0x7bff, 0x7c00, 0x7f7f, 0x7f80,
+    ];
+    let edges = edges.map(|bits| [bits, bits | 0x8000]).concat();
+    let pairs = edges
+        .iter()
+        .flat_map(|&a| edges.iter().map(move |&b| (a, b)));
+    let scattered = (0..9024_u16).map(|n| (n.wrapping_mul(40_503), n.wrapping_mul(n ^ 25_117)));
+    let (a, b): (Vec<_>, Vec<_>) = (pairs.chain(scattered))
+        .map(|(a, b)| (from_bits(a), from_bits(b)))
+        .unzip();
+
+    let (gpu, count) = (Emulated::new()?, a.len());
+    let (left, right) = (gpu.tensor(&[count], &a)?, gpu.tensor(&[count], &b)?);
+    let mut results = gpu.full(&[9, count], of(7.0))?;
+    gpu.launch::<K>(
+        count / 96,
+        (left.lend()?, right.lend()?, results.lend_mut()?),
+    )?;
+    let bits = |value: T| Some(value.into()).filter(|x| !x.is_nan()).map(f64::to_bits);
+    let results = results.to_vec()?;
+    for (index, (&a, &b)) in a.iter().zip(&b).enumerate() {
+        let found = |row: usize| bits(results[row * count + index]);
+        let expected = [a + b, a - b, a * b, a / b].repeat(2);
+        let operands = (a.into(), b.into());
+        for (row, expected) in expected.into_iter().enumerate() {
+            assert_eq!(found(row), bits(expected), "row {row} of {operands:?}");
+        }
+        // Where an f32 holds the exact result, the host rounds it only once too.
+        let exact = operands.0.mul_add(operands.1, operands.0);
+        let is_exact = exact - operands.0 == operands.0 * operands.1
+            && exact - operands.0 * operands.1 == operands.0;
+        if is_exact && f64::from(exact as f32) == exact {
+            assert_eq!(found(8), bits(of(exact)), "fma of {operands:?}");
+        }
+    }
+    Ok(gpu.0.take_reports().remove(0))
+}
+
+#[test]
+fn operators_on_halves_give_the_bits_of_the_host_and_fragments_go_in_pairs() -> Result<()> {
+    let halves = check_operators::<operators_f16, _>(f16::from_bits, f16::from_f64)?;
+    let brains = check_operators::<operators_bf16, _>(bf16::from_bits, bf16::from_f64)?;
+    // 100 warps each have three values, which are two pairs.
+    for operation in ["add", "sub", "mul"] {
+        assert_eq!(halves.executions(&format!("{operation}.rn.f16x2")), 200);
+    }
+    assert_eq!(brains.executions("fma.rn.bf16x2"), 600);
+    Ok(())
+}
+
+#[test]
+fn operators_on_halves_are_as_short_as_those_on_floats() {
+    if tilewright_testing::has_cuda_tools() {
+        let length = |entry| {
+            let code = tilewright_sass::assemble(ptx_of(entry), "sm_80")
+                .unwrap()
+                .code;
+            let instructions = code.instructions().iter();
+            instructions.filter(|one| one.name() != "NOP").count()
+        };
+        let most = length("multiply_add_f32") + 2;
+        for entry in ["multiply_add_f16", "multiply_add_bf16"] {
+            assert!(length(entry) <= most, "{entry} has {}", length(entry));
+        }
+    }
 }

@@ -1,7 +1,5 @@
 //! Copies, against exact values. Each target is a part of a larger tensor, whose rest must not change.
 
-mod mistakes;
-
 use std::fmt::Debug;
 
 use tilewright_device_test_kernels::copies::*;

@@ -74,3 +74,44 @@ fn warps_copy_ragged_tiles_in_vectors() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn work_for_absent_threads_is_refused_with_both_numbers() -> Result<()> {
+    let gpu = Emulated::new()?;
+    let (mut batch, source) = (gpu.full(&[32, 32, 1], 0)?, gpu.full(&[32, 32, 1], 0)?);
+    let group = "a group of 512 threads does not divide a block of 384";
+    let warps = "need a block of 512 threads, but this has 384";
+    let teams = "have 3 warpgroups, but their role has 2";
+    for (case, reason) in (0..).zip([group, group, group, warps, teams]) {
+        let arguments = (batch.lend_mut()?, source.lend()?, case);
+        assert_faults(gpu.launch::<absent_workers>(1, arguments), reason);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_tile_outside_its_range_is_empty() -> Result<()> {
+    let gpu = Emulated::new()?;
+    let source = gpu.tensor(&[50], &Vec::from_iter(1..=50))?;
+    for (start, end) in [(5, 5), (5, 6), (50, 50), (3, 50)] {
+        for index in [
+            0,
+            1,
+            2,
+            (1 << 26) - 1,
+            1 << 26,
+            1 << 27,
+            1 << 32,
+            usize::MAX,
+        ] {
+            let mut target = gpu.full(&[32], 99)?;
+            gpu.launch::<any_tile>(1, (source.lend()?, (start, end), index, target.lend_mut()?))?;
+            let valid = (start as u32 + 1..=end as u32).skip(index.saturating_mul(32));
+            assert_eq!(
+                target.to_vec()?,
+                Vec::from_iter(valid.chain([0; 32]).take(32))
+            );
+        }
+    }
+    Ok(())
+}

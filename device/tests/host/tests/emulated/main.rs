@@ -6,9 +6,12 @@ mod copies;
 mod fragments;
 mod groups;
 mod hazards;
+mod mistakes;
 mod pictures;
 mod products;
+mod refills;
 mod roles;
+mod subtypes;
 mod warps;
 
 use tilewright_host::{Device, DeviceTensor, Dim3, Plain, Result, Stream};
@@ -40,6 +43,11 @@ impl Emulated {
         // SAFETY: the emulator keeps a kernel inside its own memory, and stops it at a race.
         unsafe { self.0.launch::<K>(KERNELS, grid, arguments) }
     }
+}
+
+fn ptx_of(entry: &str) -> &'static str {
+    let kernel = KERNELS.iter().find(|kernel| kernel.entry() == entry);
+    kernel.expect("it is a test kernel").for_gpu()
 }
 
 /// Fails unless the launch ended in a fault whose message has `text`.

@@ -6,7 +6,7 @@ use tilewright_host::{DeviceTensor, HostTensor, Result, Scalar, f16};
 use tilewright_layout::Element;
 use tilewright_layout::launch::Kernel;
 
-use crate::{Emulated, KERNELS};
+use crate::{Emulated, ptx_of};
 
 /// A matrix of whole numbers, so small that no product below is rounded.
 struct Numbers(Vec<Vec<f64>>);
@@ -72,11 +72,6 @@ where
     gpu.launch::<K>(1, (left.lend()?, right.lend()?, d.lend_mut()?))?;
     expected(&a, &b).assert_is(&d)?;
     Ok(gpu)
-}
-
-fn ptx_of(entry: &str) -> &'static str {
-    let kernel = KERNELS.iter().find(|kernel| kernel.entry() == entry);
-    kernel.expect("it is a test kernel").for_gpu()
 }
 
 #[test]

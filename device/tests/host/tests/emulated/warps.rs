@@ -71,5 +71,8 @@ fn blocks_of_any_number_of_warps_reduce() -> Result<()> {
 
 #[test]
 fn a_block_with_part_of_a_warp_is_refused() {
-    assert_faults(check_reductions::<reductions_48>(), "whole warps");
+    assert_faults(
+        check_reductions::<reductions_48>(),
+        "a group of 32 threads does not divide a block of 48",
+    );
 }

@@ -1,10 +1,9 @@
-//! Copies that do not compile, and what their errors say.
+//! Device code that does not compile, and what its errors say.
 
-use std::env;
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::{env, fs};
 
-const PRELUDE: &str = "#![allow(unused)]
+const PRELUDE: &str = "#![allow(warnings)]
 use tilewright_device::{prelude::*, *};
 type Tile = shape!(64, 64);
 type Staged = Panels<f16, Tile, ByRows>;
@@ -14,37 +13,37 @@ type Gaps = layout!((64, 64):(72, 1));
 type Thin = layout!((64, 4):(4, 1));
 ";
 
+/// What rustc says of a library with these items, built for the host.
+pub(crate) fn errors_of(items: &str) -> String {
+    let folder = env::current_exe().unwrap().with_file_name("");
+    let library = |name: &str| {
+        let files = folder.read_dir().unwrap().map(|file| file.unwrap().path());
+        let newest = files
+            .filter(|path| path.extension().is_some_and(|end| end == "rlib"))
+            .filter(|path| path.to_string_lossy().contains(&format!("lib{name}-")))
+            .max_by_key(|path| path.metadata().unwrap().modified().unwrap());
+        format!("--extern={name}={}", newest.unwrap().display())
+    };
+    let scratch = tempfile::tempdir().unwrap();
+    let source = scratch.path().join("mistake.rs");
+    fs::write(&source, PRELUDE.to_owned() + items).unwrap();
+    let output = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
+        .arg(source)
+        .args(["--edition=2024", "--crate-type=lib", "--emit=obj"])
+        .arg(format!("--out-dir={}", scratch.path().display()))
+        .arg(format!("-L{}", folder.display()))
+        .args(["tilewright_device", "tilewright_layout"].map(library))
+        .output();
+    String::from_utf8(output.unwrap().stderr).unwrap()
+}
+
 /// Compiles a function of each (parameters, body), all at once, and looks for each one's message.
 fn expect_errors(cases: &[(&str, &str, &str)]) {
-    let folder = env::current_exe().unwrap().with_file_name("");
-    let files = folder.read_dir().unwrap().map(|file| file.unwrap().path());
-    let library = files
-        .filter(|path| path.extension().is_some_and(|end| end == "rlib"))
-        .filter(|path| path.to_string_lossy().contains("libtilewright_device-"))
-        .max_by_key(|path| path.metadata().unwrap().modified().unwrap());
-    let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
-        .args(["-", "--edition=2024", "--crate-type=lib", "--emit=obj"])
-        .arg(concat!("--out-dir=", env!("CARGO_TARGET_TMPDIR")))
-        .arg(format!("-L{}", folder.display()))
-        .arg(format!(
-            "--extern=tilewright_device={}",
-            library.unwrap().display()
-        ))
-        .stdin(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut program = PRELUDE.to_owned();
+    let mut program = String::new();
     for (number, (parameters, body, _)) in cases.iter().enumerate() {
         program += &format!("pub fn case_{number}({parameters}) {{ {body}; }}\n");
     }
-    rustc
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(program.as_bytes())
-        .unwrap();
-    let output = String::from_utf8(rustc.wait_with_output().unwrap().stderr).unwrap();
+    let output = errors_of(&program);
     for (_, body, message) in cases {
         // An error also quotes the library's source, which has the text of other messages.
         let mut headlines = output.lines().filter(|line| line.starts_with("error"));
@@ -110,4 +109,38 @@ fn tiles_that_tma_cannot_take() {
             "a TMA store needs a mutable view",
         ),
     ]);
+}
+
+#[test]
+fn a_generic_extent_is_told_its_clause() {
+    let function = |clause| {
+        errors_of(&format!(
+            "pub fn k<const W: usize>(a: Matrix<f32>) {clause} {{
+                let tile = a.tile::<shape!(4, W)>((0, 0));
+                Fragment::<f32, Interleaved<shape!(4, W), layout!((1, 32))>>::load(&tile);
+            }}"
+        ))
+    };
+    let (errors, clause) = (function(""), "where Const<W>: DivisibleBy<Const<32>>");
+    let errors = errors.replace("tilewright_device::prelude::", "");
+    for part in ["extent `Const<W>` is generic", clause] {
+        assert!(errors.contains(part), "{errors}");
+    }
+    for noise in ["not divisible", "others"] {
+        assert!(!errors.contains(noise), "{errors}");
+    }
+    assert_eq!(
+        function(&clause.replace("Div", "tilewright_layout::Div")),
+        ""
+    );
+}
+
+#[test]
+fn pipelines_for_different_clusters() {
+    expect_errors(&[(
+        "",
+        "type Ring<const N: usize> = Pipeline<Lds, Const<2>, Const<N>, Between<Const<1>, Const<1>>>;
+        const _: usize = <(Ring<2>, Ring<4>)>::BYTES",
+        "for clusters of different sizes",
+    )]);
 }
