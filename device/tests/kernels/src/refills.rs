@@ -107,6 +107,32 @@ pub fn squares_by_hand(
     }),));
 }
 
+/// Both blocks add up one element of every tile of A, of which each fetches half for both.
+#[kernel(arch = "sm_90a", threads = 256, cluster = 2)]
+pub fn shared_by_two(
+    a: TmaMatrix<f16, Staged, Const<2>>,
+    mut d: MatrixMut<f32>,
+    #[shared] stages: Pipeline<Lds, Const<2>, Const<2>, Between<Const<1>, Const<1>>>,
+) {
+    let steps = 0..a.tile_count::<Tile>().1;
+    let load = role::<Const<1>>(|warpgroup| {
+        let Some(thread) = warpgroup.elect() else {
+            return;
+        };
+        let mut producer = stages.producer(thread);
+        for step in steps.clone() {
+            let tile = a.view().tile::<Tile>((0, step));
+            producer.fill(|stage, delivery| delivery.copy(&tile, stage));
+        }
+    });
+    let add = role::<Const<1>>(|warpgroup| {
+        let (mut consumer, thread) = (stages.consumer(warpgroup), warpgroup.thread());
+        let values = steps.clone().map(|_| consumer.wait().get(thread).to_f32());
+        d.set((block_index::<usize>(), thread), values.sum());
+    });
+    split_block::<Self>((load, add));
+}
+
 /// Each consumer adds up one element of every tile of A, through a pipeline that splits the block.
 #[kernel(arch = "sm_90a", threads = 128 * (1 + CONSUMERS), blocks_per_sm = BLOCKS)]
 #[allow(deprecated)]

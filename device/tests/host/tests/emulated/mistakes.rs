@@ -13,6 +13,12 @@ type Gaps = layout!((64, 64):(72, 1));
 type Thin = layout!((64, 4):(4, 1));
 ";
 
+const LIBRARIES: [&str; 3] = [
+    "tilewright_device",
+    "tilewright_device_random_kernels",
+    "tilewright_layout",
+];
+
 /// What rustc says of a library with these items, built for the host.
 pub(crate) fn errors_of(items: &str) -> String {
     let folder = env::current_exe().unwrap().with_file_name("");
@@ -32,7 +38,7 @@ pub(crate) fn errors_of(items: &str) -> String {
         .args(["--edition=2024", "--crate-type=lib", "--emit=obj"])
         .arg(format!("--out-dir={}", scratch.path().display()))
         .arg(format!("-L{}", folder.display()))
-        .args(["tilewright_device", "tilewright_layout"].map(library))
+        .args(LIBRARIES.map(library))
         .output();
     String::from_utf8(output.unwrap().stderr).unwrap()
 }

@@ -1,58 +1,11 @@
-use std::ops::Range;
-
 use tilewright_device::{Matrix, MatrixMut};
 use tilewright_device_test_kernels::products::*;
-use tilewright_host::{DeviceTensor, HostTensor, Result, Scalar, f16};
+use tilewright_host::{Result, Scalar, f16};
 use tilewright_layout::Element;
 use tilewright_layout::launch::Kernel;
 
+use crate::numbers::Numbers;
 use crate::{Emulated, ptx_of};
-
-/// A matrix of whole numbers, so small that no product below is rounded.
-struct Numbers(Vec<Vec<f64>>);
-
-impl Numbers {
-    fn new(rows: usize, columns: usize, seed: usize) -> Self {
-        let number = |index: usize| ((index + seed).pow(2) % 1009 % 9) as f64 - 4.0;
-        Self::from_fn(rows, columns, |row, column| number(row * columns + column))
-    }
-
-    fn from_fn(rows: usize, columns: usize, element: impl Fn(usize, usize) -> f64) -> Self {
-        let row = |row| (0..columns).map(|column| element(row, column)).collect();
-        Self((0..rows).map(row).collect())
-    }
-
-    fn shape(&self) -> [usize; 2] {
-        [self.0.len(), self.0[0].len()]
-    }
-
-    fn transposed(&self) -> Self {
-        Self::from_fn(self.0[0].len(), self.0.len(), |i, j| self.0[j][i])
-    }
-
-    /// Its product with the transpose of `b`, over these columns of both.
-    fn times_over(&self, b: &Self, columns: Range<usize>) -> Self {
-        Self::from_fn(self.0.len(), b.0.len(), |i, j| {
-            columns.clone().map(|k| self.0[i][k] * b.0[j][k]).sum()
-        })
-    }
-
-    fn times(&self, b: &Self) -> Self {
-        self.times_over(b, 0..self.0[0].len())
-    }
-
-    fn upload<T: Scalar>(&self, gpu: &Emulated) -> Result<DeviceTensor<T>> {
-        let host = HostTensor::from_vec(&self.shape(), self.0.concat())?;
-        host.convert::<T>()?.to_device(gpu.0.device())
-    }
-
-    #[track_caller]
-    fn assert_is(&self, found: &DeviceTensor<impl Scalar>) -> Result<()> {
-        let found = found.to_host()?.convert::<f64>()?.to_vec()?;
-        assert_eq!(found, self.0.concat());
-        Ok(())
-    }
-}
 
 /// Runs a kernel on an A and a B of these extents, and compares its D with `expected` of them.
 fn check<K, T: Scalar + Element, Sum: Scalar + Element>(

@@ -64,16 +64,30 @@ fn wgmma_sees_what_a_lone_producer_wrote_itself() -> Result<()> {
     Ok(())
 }
 
+/// The sums of the first 128 elements of every tile.
+fn sums_over_tiles() -> Vec<f32> {
+    let sum = |at: usize| (0..STEPS).map(move |step| element(at % 64, at / 64 + 16 * step));
+    Vec::from_iter((0..128).map(|at| sum(at).sum::<f32>()))
+}
+
+#[test]
+fn another_block_refills_what_threads_have_read() -> Result<()> {
+    let gpu = Emulated::new()?;
+    let a = gpu.tensor(&[64, 16 * STEPS], &elements(16 * STEPS))?;
+    let mut d = gpu.full(&[2, 128], f32::NAN)?;
+    gpu.launch::<shared_by_two>(2, (a.lend()?, d.lend_mut()?))?;
+    assert_eq!(d.to_vec()?, sums_over_tiles().repeat(2));
+    Ok(())
+}
+
 /// The kernel must be right, and trade just these registers, from as many as `ptxas` starts it with.
 fn check_budget<K>(at_launch: usize, trades: &[(&str, usize)]) -> Result<()>
 where
     K: Kernel<Arguments = (Source, MatrixMut<f32>)>,
 {
     let consumers = K::THREADS as usize / 128 - 1;
-    let sum = |at: usize| (0..STEPS).map(move |step| element(at % 64, at / 64 + 16 * step));
-    let expected = Vec::from_iter((0..128).map(|at| sum(at).sum::<f32>()));
     let (sums, fences) = run::<K>([consumers, 128])?;
-    assert_eq!(sums, expected.repeat(consumers));
+    assert_eq!(sums, sums_over_tiles().repeat(consumers));
     assert!(fences >= 4 * consumers * STEPS, "{fences} fences");
 
     let lines = ptx_of(K::ENTRY).lines().map(str::trim);
