@@ -12,6 +12,30 @@ impl DynLayout {
     /// # Errors
     /// If the size of `self` is 0, if its modes overlap, or if they leave gaps that no layout fills.
     pub const fn complement(&self, size: usize) -> Result<Self, AlgebraError> {
+        let (mut gaps, span) = attempt!(self.gaps(false));
+        gaps.push(size.div_ceil(span), span);
+        gaps.to_layout()
+    }
+
+    /// Where at least `count` copies can start without overlapping. Unlike a complement, they may
+    /// leave padding unused.
+    pub(super) const fn room_for(&self, count: usize) -> Result<Self, AlgebraError> {
+        let (mut gaps, span) = attempt!(self.gaps(true));
+        let by_size = attempt!(grown_size(self.size, count)).div_ceil(span);
+        let by_count = count.div_ceil(attempt!(gaps.to_layout()).size);
+        gaps.push(
+            if by_size > by_count {
+                by_size
+            } else {
+                by_count
+            },
+            span,
+        );
+        gaps.to_layout()
+    }
+
+    /// The modes that fit between those of `self`, and the span of both together.
+    const fn gaps(&self, allows_padding: bool) -> Result<(Leaves, usize), AlgebraError> {
         if self.size == 0 {
             return Err(AlgebraError::Empty);
         }
@@ -31,7 +55,7 @@ impl DynLayout {
                         next_stride,
                     });
                 }
-                if !next_stride.is_multiple_of(span) {
+                if !allows_padding && !next_stride.is_multiple_of(span) {
                     return Err(AlgebraError::UnevenGap {
                         extent,
                         stride,
@@ -44,7 +68,6 @@ impl DynLayout {
             }
             i += 1;
         }
-        gaps.push(size.div_ceil(span), span);
-        gaps.to_layout()
+        Ok((gaps, span))
     }
 }

@@ -51,7 +51,11 @@ impl DynLayout {
     /// As for `composition`, or if the tiler has more modes than the layout.
     pub const fn composition_by(&self, tiler: &Tiler) -> Result<Self, AlgebraError> {
         if !tiler.is_by_mode() {
-            return self.composition(tiler.layout());
+            return if tiler.skips() {
+                Ok(*self)
+            } else {
+                self.composition(tiler.layout())
+            };
         }
         let rank = attempt!(tiler.rank_within(self));
         let mut builder = Builder::new();

@@ -113,6 +113,26 @@ errors! {
     /// No swizzle within the tile removes a conflict of so many `ways`.
     NoSwizzle { ways: usize } =>
         "no swizzle that stays inside the tile removes its #-way bank conflict", ways;
+    /// A tiler that [skips](super::Tiler::SKIP) a mode was given to an operation that groups modes.
+    SkippedMode =>
+        "a mode that the tiler skips with '_' belongs to neither group of the result; \
+         give it a number, such as 1 or the mode's size";
+    /// A coordinate of `coordinate_rank` was applied to a mode of another `rank`.
+    CoordinateRank { coordinate_rank: usize, rank: usize } =>
+        "a coordinate of rank # does not fit a mode of rank #", coordinate_rank, rank;
+    /// A layout of `rank` was to fill a shape of lower `shape_rank`.
+    ShapeTooShort { rank: usize, shape_rank: usize } =>
+        "a layout of rank # does not fit a shape of rank #", rank, shape_rank;
+    /// In this `mode`, the `extent` to fill is not a multiple of the size of the `block`.
+    UnevenFill { mode: usize, extent: usize, block: usize } =>
+        "mode # of the shape has size #, which is not a multiple of the layout's #",
+        mode, extent, block;
+    /// A layout that starts at `offset` has offsets that do not fit in a `usize`.
+    StartOverflow { offset: usize } =>
+        "from offset #, the offsets do not fit in # bits", offset, usize::BITS;
+    /// An order is not one number for each of `rank` modes, all different.
+    BadOrder { rank: usize } =>
+        "the order needs a different number for each of the shape's # modes", rank;
 }
 
 impl fmt::Display for AlgebraError {

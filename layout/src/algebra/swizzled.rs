@@ -6,7 +6,7 @@ use super::{AlgebraError, DynLayout, DynSwizzle};
 
 /// `swizzle ∘ layout`, written `Sw<3,3,3> o (8,64):(64,1)`.
 ///
-/// To tile or compose one, apply the operation to its [`layout`](Self::layout) and keep the swizzle.
+/// [`try_map`](Self::try_map) composes, divides or repeats one.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct DynSwizzled {
     swizzle: DynSwizzle,
@@ -35,6 +35,26 @@ impl DynSwizzled {
     /// The layout under the swizzle.
     pub const fn layout(&self) -> &DynLayout {
         &self.layout
+    }
+
+    /// Applies an operation to the layout and keeps the swizzle, as CuTe does.
+    ///
+    /// ```
+    /// use tilewright_layout::algebra::DynSwizzled;
+    ///
+    /// let (atom, shape) = ("Sw<3,3,3> o (8,64):(64,1)".parse::<DynSwizzled>()?, "(16,128)".parse()?);
+    /// let tile = atom.try_map(|layout| layout.tile_to_shape(&shape))?;
+    /// assert_eq!(tile.to_string(), "Sw<3,3,3> o ((8,2),(64,2)):((64,512),(1,1024))");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    /// Those of the operation.
+    pub fn try_map<E>(
+        &self,
+        operation: impl FnOnce(&DynLayout) -> Result<DynLayout, E>,
+    ) -> Result<Self, E> {
+        Ok(Self::new(self.swizzle, &operation(&self.layout)?))
     }
 
     /// The swizzled offset of a 1-D index.

@@ -14,17 +14,27 @@ pub struct Tiler {
     layout: DynLayout,
     /// Bit `n` is set if the `n`th tuple of `layout`, in the order that they open, is by mode.
     by_mode: u64,
+    /// Bit `n` is set if leaf `n` of `layout` stands for `_`.
+    skipped: u32,
 }
 
 impl Tiler {
     /// `<>`, to which modes are added.
-    pub(super) const EMPTY: Self = Self::by_mode(&DynLayout::leaf(1, 0).modes_from(1));
+    pub(crate) const EMPTY: Self = Self::by_mode(&DynLayout::leaf(1, 0).modes_from(1));
+
+    /// CuTe's `_`: leaves its mode as it is, in a composition, a logical divide or a logical product.
+    pub const SKIP: Self = Self {
+        layout: DynLayout::leaf(1, 1),
+        by_mode: 0,
+        skipped: 1,
+    };
 
     /// Applies `layout` to the other layout's 1-D index.
     pub const fn whole(layout: &DynLayout) -> Self {
         Self {
             layout: *layout,
             by_mode: 0,
+            skipped: 0,
         }
     }
 
@@ -34,6 +44,7 @@ impl Tiler {
         Self {
             layout: *modes,
             by_mode: (modes.depth > 0) as u64,
+            skipped: 0,
         }
     }
 
@@ -48,6 +59,7 @@ impl Tiler {
             Ok(layout) => Self {
                 layout,
                 by_mode: low_bits(tuple_count(shape)),
+                skipped: 0,
             },
             Err(_) => panic!("with unit strides, the cosize is at most the size"),
         }
@@ -67,7 +79,7 @@ impl Tiler {
     }
 
     /// A by-mode tiler with one more mode.
-    pub(super) const fn with_mode(&self, mode: &Self) -> Result<Self, AlgebraError> {
+    pub(crate) const fn with_mode(&self, mode: &Self) -> Result<Self, AlgebraError> {
         let mut builder = Builder::new();
         builder.open();
         builder.append_modes(&self.layout, 0, self.layout.rank);
@@ -77,11 +89,17 @@ impl Tiler {
         Ok(Self {
             layout: attempt!(builder.finish()),
             by_mode,
+            skipped: self.skipped | mode.skipped.unbounded_shl(self.layout.leaf_count as u32),
         })
     }
 
     pub(super) const fn is_by_mode(&self) -> bool {
         self.by_mode & 1 == 1
+    }
+
+    /// Whether it is, or holds, a [`SKIP`](Self::SKIP).
+    pub(crate) const fn skips(&self) -> bool {
+        self.skipped != 0
     }
 
     pub(super) const fn layout(&self) -> &DynLayout {
@@ -100,21 +118,28 @@ impl Tiler {
     /// One mode of a by-mode tiler.
     pub(super) const fn mode(&self, index: usize) -> Self {
         let layout = self.layout.mode(index);
-        if self.by_mode == 1 {
-            return Self { layout, by_mode: 0 };
+        if self.by_mode == 1 && self.skipped == 0 {
+            return Self::whole(&layout);
         }
+        let mut leaves_before = 0;
         let (mut token, mut level, mut mode, mut tuples_before) = (1, 0, 0, 1);
         while mode < index {
             match self.layout.tokens[token] {
                 Token::Open => (level, tuples_before) = (level + 1, tuples_before + 1),
                 Token::Close => level -= 1,
-                Token::Leaf => {}
+                Token::Leaf => leaves_before += 1,
             }
             mode += (level == 0) as usize;
             token += 1;
         }
         let by_mode = self.by_mode.unbounded_shr(tuples_before) & low_bits(tuple_count(&layout));
-        Self { layout, by_mode }
+        let skipped =
+            self.skipped.unbounded_shr(leaves_before) & low_bits(layout.leaf_count as u32) as u32;
+        Self {
+            layout,
+            by_mode,
+            skipped,
+        }
     }
 }
 
@@ -128,6 +153,9 @@ const fn low_bits(count: u32) -> u64 {
 
 impl fmt::Display for Tiler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if *self == Self::SKIP {
+            return f.write_str("_");
+        }
         if !self.is_by_mode() {
             return write!(f, "{}", self.layout);
         }

@@ -35,25 +35,25 @@ impl DynLayout {
     /// Splits into `((tile0, tile1, …), (rest0, rest1, …))`.
     ///
     /// # Errors
-    /// As for [`logical_divide`](Self::logical_divide).
+    /// As for [`logical_divide`](Self::logical_divide), or if the tiler [skips](Tiler::SKIP) a mode.
     pub const fn zipped_divide(&self, tiler: &Tiler) -> Result<Self, AlgebraError> {
-        self.grouped_divide(tiler, Grouping::Zipped)
+        self.grouped(Operation::Divide, tiler, Grouping::Zipped)
     }
 
     /// Splits into `((tile0, tile1, …), rest0, rest1, …)`.
     ///
     /// # Errors
-    /// As for [`logical_divide`](Self::logical_divide).
+    /// As for [`zipped_divide`](Self::zipped_divide).
     pub const fn tiled_divide(&self, tiler: &Tiler) -> Result<Self, AlgebraError> {
-        self.grouped_divide(tiler, Grouping::Tiled)
+        self.grouped(Operation::Divide, tiler, Grouping::Tiled)
     }
 
     /// Splits into `(tile0, tile1, …, rest0, rest1, …)`.
     ///
     /// # Errors
-    /// As for [`logical_divide`](Self::logical_divide).
+    /// As for [`zipped_divide`](Self::zipped_divide).
     pub const fn flat_divide(&self, tiler: &Tiler) -> Result<Self, AlgebraError> {
-        self.grouped_divide(tiler, Grouping::Flat)
+        self.grouped(Operation::Divide, tiler, Grouping::Flat)
     }
 
     /// Repeats `self` in the order of `tiler`, as `(self, copies)`; by mode, a pair for each.
@@ -66,10 +66,34 @@ impl DynLayout {
         self.logical(Operation::Product, tiler)
     }
 
+    /// Repeats `self` as `((mode0, mode1, …), (copies0, copies1, …))`.
+    ///
+    /// # Errors
+    /// As for [`logical_product`](Self::logical_product), or if the tiler [skips](Tiler::SKIP) a mode.
+    pub const fn zipped_product(&self, tiler: &Tiler) -> Result<Self, AlgebraError> {
+        self.grouped(Operation::Product, tiler, Grouping::Zipped)
+    }
+
+    /// Repeats `self` as `((mode0, mode1, …), copies0, copies1, …)`.
+    ///
+    /// # Errors
+    /// As for [`zipped_product`](Self::zipped_product).
+    pub const fn tiled_product(&self, tiler: &Tiler) -> Result<Self, AlgebraError> {
+        self.grouped(Operation::Product, tiler, Grouping::Tiled)
+    }
+
+    /// Repeats `self` as `(mode0, mode1, …, copies0, copies1, …)`.
+    ///
+    /// # Errors
+    /// As for [`zipped_product`](Self::zipped_product).
+    pub const fn flat_product(&self, tiler: &Tiler) -> Result<Self, AlgebraError> {
+        self.grouped(Operation::Product, tiler, Grouping::Flat)
+    }
+
     /// Repeats `self` in whole blocks: mode `i` is `(self's mode i, copies' mode i)`.
     ///
     /// # Errors
-    /// As for [`logical_product`](Self::logical_product).
+    /// If the modes of `self` overlap, or if `copies` does not split evenly over the gaps between them.
     pub const fn blocked_product(&self, copies: &Self) -> Result<Self, AlgebraError> {
         zip(self, &attempt!(self.copies_by_mode(copies)))
     }
@@ -77,7 +101,7 @@ impl DynLayout {
     /// Repeats `self` with the copies interleaved: mode `i` is `(copies' mode i, self's mode i)`.
     ///
     /// # Errors
-    /// As for [`logical_product`](Self::logical_product).
+    /// As for [`blocked_product`](Self::blocked_product).
     pub const fn raked_product(&self, copies: &Self) -> Result<Self, AlgebraError> {
         zip(&attempt!(self.copies_by_mode(copies)), self)
     }
@@ -90,7 +114,7 @@ impl DynLayout {
 
     /// Keeps the rank of `order`, even where it is a leaf that the composition splits.
     const fn copies_by_mode(&self, order: &Self) -> Result<Self, AlgebraError> {
-        self.copies(&order.modes_from(0))
+        attempt!(self.room_for(order.cosize)).composition(&order.modes_from(0))
     }
 
     const fn pair(&self, operation: Operation, tile: &Self) -> Result<Self, AlgebraError> {
@@ -105,7 +129,11 @@ impl DynLayout {
 
     const fn logical(&self, operation: Operation, tiler: &Tiler) -> Result<Self, AlgebraError> {
         if !tiler.is_by_mode() {
-            return self.pair(operation, tiler.layout());
+            return if tiler.skips() {
+                Ok(*self)
+            } else {
+                self.pair(operation, tiler.layout())
+            };
         }
         let rank = attempt!(tiler.rank_within(self));
         let mut builder = Builder::new();
@@ -121,14 +149,15 @@ impl DynLayout {
     }
 
     /// Writes the first of every pair to `tiles`, and the second to `rests`.
-    const fn unzip_divide(
+    const fn unzip(
         &self,
+        operation: Operation,
         tiler: &Tiler,
         tiles: &mut Builder,
         rests: &mut Builder,
     ) -> Result<(), AlgebraError> {
         if !tiler.is_by_mode() {
-            let pair = attempt!(self.pair(Operation::Divide, tiler.layout()));
+            let pair = attempt!(self.pair(operation, tiler.layout()));
             tiles.append_modes(&pair, 0, 1);
             rests.append_modes(&pair, 1, 2);
             return Ok(());
@@ -138,7 +167,7 @@ impl DynLayout {
         rests.open();
         let mut i = 0;
         while i < rank {
-            attempt!(self.mode(i).unzip_divide(&tiler.mode(i), tiles, rests));
+            attempt!(self.mode(i).unzip(operation, &tiler.mode(i), tiles, rests));
             i += 1;
         }
         rests.append_modes(self, rank, self.rank);
@@ -147,13 +176,17 @@ impl DynLayout {
         Ok(())
     }
 
-    const fn grouped_divide(
+    const fn grouped(
         &self,
+        operation: Operation,
         tiler: &Tiler,
         grouping: Grouping,
     ) -> Result<Self, AlgebraError> {
+        if tiler.skips() {
+            return Err(AlgebraError::SkippedMode);
+        }
         let (mut tiles, mut rests) = (Builder::new(), Builder::new());
-        attempt!(self.unzip_divide(tiler, &mut tiles, &mut rests));
+        attempt!(self.unzip(operation, tiler, &mut tiles, &mut rests));
         let (tile, rest) = (attempt!(tiles.finish()), attempt!(rests.finish()));
         let mut builder = Builder::new();
         builder.open();

@@ -16,23 +16,23 @@
 //! }
 //! ```
 
+mod grammar;
 mod operations;
+mod placed;
 mod value;
 
 use core::fmt;
+use core::str::FromStr;
 
 pub use operations::{Operation, operations};
 use value::{Argument, Value};
 
-use crate::algebra::parse::{Cause, Cursor, Literal};
-use crate::algebra::{DynSwizzled, ParseError};
+use crate::algebra::parse::Cursor;
+use crate::algebra::{DynLayout, DynSwizzle, DynSwizzled, ParseError, Tiler};
 use crate::picture::Picture;
 
-/// The deepest nesting of calls and tilers in an expression.
+/// The deepest nesting of calls, tilers, tensors and quotations in an expression.
 pub const MAX_NESTING: usize = 24;
-
-/// The most arguments that an operation takes.
-const MAX_ARGUMENTS: usize = 4;
 
 /// The value of an expression. `Display` gives it alone, on one line.
 #[derive(Clone, Copy, Debug)]
@@ -43,18 +43,32 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// The answer, if it is a layout, swizzled or not.
+    /// The answer, if it is a layout, swizzled or not. Its offsets count from [`offset`](Self::offset).
+    ///
+    /// There is none if that offset is under a swizzle, as the two cannot be parted.
     pub fn layout(&self) -> Option<DynSwizzled> {
         match self.value {
-            Value::Layout(layout) => Some(layout),
+            Value::Layout(placed) if placed.start() == 0 || !placed.is_swizzled() => {
+                Some(*placed.swizzled())
+            }
             _ => None,
+        }
+    }
+
+    /// Where a tile or a slice starts, before any swizzle. It is 0 for every other answer.
+    pub fn offset(&self) -> usize {
+        match self.value {
+            Value::Layout(placed) => placed.start(),
+            _ => 0,
         }
     }
 
     /// What there is to see of the answer. Numbers, truth values, tilers and bare swizzles have none.
     pub fn picture(&self) -> Option<Picture> {
-        self.picture
-            .or_else(|| self.layout().map(|layout| Picture::offsets(&layout)))
+        self.picture.or(match self.value {
+            Value::Layout(placed) => Some(Picture::offsets_from(placed.swizzled(), placed.start())),
+            _ => None,
+        })
     }
 }
 
@@ -66,108 +80,53 @@ impl fmt::Display for Answer {
 
 /// Evaluates a layout, a swizzle, `a o b`, or a call of one of the [`operations`] on expressions.
 ///
+/// Layouts, tilers and tensors may be written as CuTe prints them, from C++ or from Python.
+///
 /// # Errors
 /// If the text is malformed, nests deeper than [`MAX_NESTING`], or asks what the algebra refuses.
 pub fn evaluate(text: &str) -> Result<Answer, ParseError> {
-    Cursor::whole(text, |cursor| {
+    let (answer, argument) = read(text)?;
+    // With nothing to say otherwise, a bare tuple is a shape.
+    Ok(match answer.value {
+        Value::Numbers(shape) if shape.skips() => Value::Tiler(argument.tiler()?).into(),
+        Value::Numbers(shape) if shape.as_number().is_none() => {
+            Value::Layout(argument.placed()?).into()
+        }
+        _ => answer,
+    })
+}
+
+fn read(text: &str) -> Result<(Answer, Argument), ParseError> {
+    Cursor::pasted(text, |cursor| {
         let position = cursor.position();
-        let answer = expression(cursor, 0)?;
-        match answer.value {
-            // With nothing to say otherwise, a bare tuple is a shape.
-            Value::Numbers(shape) if shape.as_number().is_none() => {
-                let layout = Argument {
-                    value: answer.value,
-                    position,
-                }
-                .swizzled()?;
-                Ok(Value::Layout(layout).into())
+        let answer = grammar::answer(cursor)?;
+        let value = answer.value;
+        Ok((answer, Argument { value, position }))
+    })
+}
+
+macro_rules! from_str {
+    ($($(#[$doc:meta])* $type:ty => $kind:ident,)*) => {$(
+        $(#[$doc])*
+        impl FromStr for $type {
+            type Err = ParseError;
+
+            fn from_str(text: &str) -> Result<Self, ParseError> {
+                read(text)?.1.$kind()
             }
-            _ => Ok(answer),
         }
-    })
+    )*};
 }
 
-fn expression(cursor: &mut Cursor<'_>, nesting: usize) -> Result<Answer, ParseError> {
-    let position = cursor.position();
-    if nesting > MAX_NESTING {
-        return Err(Cause::TooNested(MAX_NESTING).at(position));
-    }
-    let mut answer = term(cursor, nesting)?;
-    loop {
-        let sign = cursor.position();
-        if !cursor.eat_compose() {
-            return Ok(answer);
-        }
-        if let Value::Swizzle(_) = answer.value {
-            cursor.skip_zero_offset()?;
-        }
-        let outer = Argument {
-            value: answer.value,
-            position,
-        };
-        let inner = Argument {
-            position: cursor.position(),
-            value: term(cursor, nesting)?.value,
-        };
-        answer = operations::COMPOSITION.apply(&[outer, inner], sign)?;
-    }
-}
-
-fn argument(cursor: &mut Cursor<'_>, nesting: usize) -> Result<Argument, ParseError> {
-    Ok(Argument {
-        position: cursor.position(),
-        value: expression(cursor, nesting + 1)?.value,
-    })
-}
-
-fn term(cursor: &mut Cursor<'_>, nesting: usize) -> Result<Answer, ParseError> {
-    let position = cursor.position();
-    if let Some(swizzle) = cursor.swizzle()? {
-        return Ok(Value::Swizzle(swizzle).into());
-    }
-    if let Some(name) = cursor.name() {
-        let operation = operations()
-            .iter()
-            .find(|operation| operation.name() == name);
-        let unknown = Cause::Refused("there is no operation of this name").at(position);
-        return call(cursor, operation.ok_or(unknown)?, position, nesting);
-    }
-    if cursor.eat("<") {
-        let tiler = cursor.tiler_modes(&mut |cursor| argument(cursor, nesting)?.tiler())?;
-        return Ok(Value::Tiler(tiler).into());
-    }
-    Ok(match cursor.literal()? {
-        Literal::Numbers(numbers) => Value::Numbers(numbers).into(),
-        Literal::Layout(layout) => Value::Layout(layout.into()).into(),
-    })
-}
-
-fn call(
-    cursor: &mut Cursor<'_>,
-    operation: &Operation,
-    position: usize,
-    nesting: usize,
-) -> Result<Answer, ParseError> {
-    cursor.expect("(", "'('")?;
-    let mut arguments = [Argument {
-        value: Value::Truth(false),
-        position,
-    }; MAX_ARGUMENTS];
-    let mut count = 0;
-    while !cursor.is_at(')') {
-        if count == *operation.arity.end() {
-            return Err(Cause::Arguments(operation.form()).at(cursor.position()));
-        }
-        arguments[count] = argument(cursor, nesting)?;
-        count += 1;
-        if !cursor.eat(",") {
-            break;
-        }
-    }
-    let end = cursor.position();
-    cursor.expect(")", "',' or ')'")?;
-    if count < *operation.arity.start() {
-        return Err(Cause::Arguments(operation.form()).at(end));
-    }
-    operation.apply(&arguments[..count], position)
+from_str! {
+    /// Reads `shape:stride`, a bare shape with [packed](DynLayout::packed) strides, or any other
+    /// text that [`evaluate`] takes for a layout with no swizzle and no offset.
+    DynLayout => layout,
+    /// Reads `Sw<bits,base,shift>`, or any other text that [`evaluate`] takes for a swizzle.
+    DynSwizzle => swizzle,
+    /// Reads `Sw<bits,base,shift> o layout`, or any other text that [`evaluate`] takes for a
+    /// layout with no offset.
+    DynSwizzled => swizzled,
+    /// Reads `<a,b,…>`, a layout, a bare [shape](Tiler::shape), or a tiler as CuTe prints it.
+    Tiler => tiler,
 }

@@ -3,14 +3,15 @@
 use core::fmt;
 
 use super::Answer;
+use super::placed::Placed;
 use crate::algebra::parse::{Cause, Numbers};
-use crate::algebra::{AlgebraError, DynLayout, DynSwizzle, DynSwizzled, ParseError, Tiler};
+use crate::algebra::{DynLayout, DynSwizzle, DynSwizzled, ParseError, Tiler};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Value {
     /// A number, a shape or a coordinate: the operation that takes it decides.
     Numbers(Numbers),
-    Layout(DynSwizzled),
+    Layout(Placed),
     Tiler(Tiler),
     Swizzle(DynSwizzle),
     Truth(bool),
@@ -57,58 +58,61 @@ impl Argument {
         .ok_or(self.expected("a number"))
     }
 
-    pub(super) fn swizzled(&self) -> Result<DynSwizzled, ParseError> {
+    pub(super) fn coordinate(&self) -> Result<Numbers, ParseError> {
         match self.value {
-            Value::Layout(layout) => Ok(layout),
+            Value::Numbers(numbers) => Ok(numbers),
+            _ => Err(self.expected("a coordinate")),
+        }
+    }
+
+    pub(super) fn swizzle(&self) -> Result<DynSwizzle, ParseError> {
+        match self.value {
+            Value::Swizzle(swizzle) => Ok(swizzle),
+            _ => Err(self.expected("Sw<bits,base,shift>")),
+        }
+    }
+
+    pub(super) fn placed(&self) -> Result<Placed, ParseError> {
+        match self.value {
+            Value::Layout(placed) => Ok(placed),
             Value::Numbers(shape) => shape
                 .packed()
-                .map(DynSwizzled::from)
-                .map_err(|error| Cause::Algebra(error).at(self.position)),
+                .map(Placed::from)
+                .map_err(|cause| cause.at(self.position)),
             _ => Err(self.expected("a layout")),
         }
     }
 
-    pub(super) fn layout(&self) -> Result<DynLayout, ParseError> {
-        let swizzled = self.swizzled()?;
-        match swizzled.swizzle().bits() {
-            0 => Ok(*swizzled.layout()),
-            _ => Err(self.expected("a layout with no swizzle")),
+    pub(super) fn swizzled(&self) -> Result<DynSwizzled, ParseError> {
+        let placed = self.placed()?;
+        match placed.start() {
+            0 => Ok(*placed.swizzled()),
+            start => Err(Cause::Offset(start).at(self.position)),
         }
+    }
+
+    pub(super) fn layout(&self) -> Result<DynLayout, ParseError> {
+        if self.placed()?.is_swizzled() {
+            return Err(self.expected("a layout with no swizzle"));
+        }
+        Ok(*self.swizzled()?.layout())
     }
 
     pub(super) fn tiler(&self) -> Result<Tiler, ParseError> {
         match self.value {
             Value::Tiler(tiler) => Ok(tiler),
-            Value::Numbers(_) => Ok(Tiler::shape(&self.layout()?)),
+            Value::Numbers(shape) => shape.tiler().map_err(|cause| cause.at(self.position)),
             Value::Layout(_) => Ok(Tiler::whole(&self.layout()?)),
             _ => Err(self.expected("a layout, a shape or a tiler")),
         }
     }
 
-    /// The offset in `layout` of this 1-D, per-mode or nested coordinate.
-    pub(super) fn offset_in(&self, layout: &DynLayout) -> Result<usize, ParseError> {
-        match &self.value {
-            Value::Numbers(coordinate) => {
-                offset(layout, coordinate).map_err(|cause| cause.at(self.position))
-            }
-            _ => Err(self.expected("a coordinate")),
+    /// Whether it is, or has, a swizzle that moves something.
+    pub(super) fn is_swizzled(&self) -> bool {
+        match self.value {
+            Value::Layout(placed) => placed.is_swizzled(),
+            Value::Swizzle(swizzle) => swizzle.bits() > 0,
+            _ => false,
         }
-    }
-}
-
-fn offset(layout: &DynLayout, coordinate: &Numbers) -> Result<usize, Cause> {
-    let size = layout.size();
-    match coordinate.as_number() {
-        Some(index) if index < size => Ok(layout.offset(index)),
-        Some(index) => Err(Cause::Algebra(AlgebraError::IndexOutOfRange {
-            index,
-            size,
-        })),
-        None if coordinate.rank() != layout.rank() => {
-            Err(Cause::CoordinateRank(coordinate.rank(), layout.rank()))
-        }
-        None => (0..layout.rank())
-            .map(|i| offset(&layout.mode(i), &coordinate.mode(i)))
-            .sum(),
     }
 }

@@ -21,12 +21,12 @@ mod tiler;
 mod value;
 
 pub use operations::{
-    BlockedProduct, Coalesce, Complement, Composition, FlatDivide, LeftInverse, LogicalDivide,
-    LogicalProduct, RakedProduct, Recast, Reshaped, RightInverse, Select, TiledDivide,
-    ZippedDivide,
+    BlockedProduct, Coalesce, Complement, Composition, FlatDivide, FlatProduct, LeftInverse,
+    LogicalDivide, LogicalProduct, RakedProduct, Recast, Reshaped, RightInverse, Select,
+    TileToShape, TiledDivide, TiledProduct, ZippedDivide, ZippedProduct,
 };
 pub use questions::{Accesses, ConflictFree, bank_conflicts, find_swizzle, widest_vector};
-pub use tiler::{ModeTiler, StaticTiler};
+pub use tiler::{ModeTiler, Skip, StaticTiler};
 pub use value::{ModePath, ModeSizes, Zip};
 
 use crate::algebra::{AlgebraError, Message};

@@ -2,11 +2,11 @@
 
 use core::marker::PhantomData;
 
-use super::tiler::unswizzled;
-use super::value::{Of, SizeAt, Sub, Value};
+use super::tiler::{unskipped, unswizzled};
+use super::value::{Of, SizeAt, Sub, Unpack, Value};
 use super::{ModePath, ModeSizes, ModeTiler, StaticTiler, Zip, unwrap};
 use crate::algebra::{AlgebraError, DynLayout, DynSwizzle, Message};
-use crate::{Selection, SizeOf, Static, StaticLayout, StaticShape};
+use crate::{Const, Selection, SizeOf, Static, StaticLayout, StaticShape, Strides};
 
 /// The result, or a compile error that gives the reason and then the first operand.
 const fn answer<L: StaticLayout>(
@@ -76,7 +76,7 @@ operations! {
     /// `L(T(i))`, with the shape of the tiler `T`.
     Composition<L, T> where [T: StaticTiler] {
         shape: T::Tile,
-        layout: answer::<L>("composition", L::LAYOUT.composition_by(&T::TILER)),
+        layout: answer::<L>("composition", L::LAYOUT.composition_by(&unskipped::<T>())),
         swizzle: L::SWIZZLE,
     }
 
@@ -117,19 +117,43 @@ operations! {
     /// Each part of `L` that the tiler `T` faces, as (itself, its copies).
     LogicalProduct<L, T> where [T: StaticTiler] {
         shape: T::Multiplied<Of<Self>>,
-        layout: answer::<L>("logical_product", unswizzled::<L>().logical_product(&T::TILER)),
+        layout: answer::<L>("logical_product", L::LAYOUT.logical_product(&T::TILER)),
+        swizzle: L::SWIZZLE,
+    }
+
+    /// `L` repeated by the tiler `T`, as (itself, its copies).
+    ZippedProduct<L, T> where [T: StaticTiler] {
+        shape: (T::Sizes<Sub<Of<Self>, 0>>, T::Tile),
+        layout: answer::<L>("zipped_product", L::LAYOUT.zipped_product(&T::TILER)),
+        swizzle: L::SWIZZLE,
+    }
+
+    /// A [`ZippedProduct`] with its second mode unpacked.
+    TiledProduct<L, T> where [T: StaticTiler<Tile: Unpack>] {
+        shape: <T::Tile as Unpack>::After<T::Sizes<Sub<Of<ZippedProduct<L, T>>, 0>>>,
+        layout: answer::<L>("tiled_product", L::LAYOUT.tiled_product(&T::TILER)),
+        swizzle: L::SWIZZLE,
+    }
+
+    /// A [`ZippedProduct`] with both modes unpacked.
+    FlatProduct<L, T> where [T: ModeTiler] {
+        shape: T::FlatCopies<Sub<Of<ZippedProduct<L, T>>, 0>>,
+        layout: answer::<L>("flat_product", L::LAYOUT.flat_product(&T::TILER)),
+        swizzle: L::SWIZZLE,
     }
 
     /// Whole blocks `L`, arranged as the layout `Copies`.
     BlockedProduct<L, Copies> where [Copies: StaticLayout, L::Shape: Zip<Copies::Shape>] {
         shape: <L::Shape as Zip<Copies::Shape>>::Output,
-        layout: answer::<L>("blocked_product", unswizzled::<L>().blocked_product(&unswizzled::<Copies>())),
+        layout: answer::<L>("blocked_product", L::LAYOUT.blocked_product(&unswizzled::<Copies>())),
+        swizzle: L::SWIZZLE,
     }
 
     /// The blocks of a [`BlockedProduct`], interleaved.
     RakedProduct<L, Copies> where [Copies: StaticLayout<Shape: Zip<L::Shape>>] {
         shape: <Copies::Shape as Zip<L::Shape>>::Output,
-        layout: answer::<L>("raked_product", unswizzled::<L>().raked_product(&unswizzled::<Copies>())),
+        layout: answer::<L>("raked_product", L::LAYOUT.raked_product(&unswizzled::<Copies>())),
+        swizzle: L::SWIZZLE,
     }
 
     /// The index in `L` of each offset 0, 1, 2, … up to the first gap.
@@ -152,9 +176,38 @@ operations! {
     }
 }
 
+/// Whole copies of `L` that fill the shape `S`, which may have more modes, such as stages.
+///
+/// They run along the leftmost mode first, or along the mode of the least number in `Order`.
+///
+/// ```
+/// use tilewright_layout::computed::TileToShape;
+/// use tilewright_layout::{Static, layout, shape};
+///
+/// type Across = TileToShape<layout!((2, 4):(4, 1)), shape!(4, 8), shape!(1, 0)>;
+/// assert_eq!(Static::<Across>::new().to_string(), "((2,2),(4,2)):((4,16),(1,8))");
+/// ```
+#[derive(Debug)]
+pub struct TileToShape<L, S, Order = Const<0>>(PhantomData<(L, S, Order)>);
+
+impl<L: StaticLayout, S: StaticShape, Order: StaticShape> StaticLayout
+    for TileToShape<L, S, Order>
+{
+    type Shape = S;
+    const LAYOUT: DynLayout = answer::<L>(
+        "tile_to_shape",
+        L::LAYOUT.tile_to_shape_in_order(&packed::<S>(), &packed::<Order>()),
+    );
+    const SWIZZLE: DynSwizzle = L::SWIZZLE;
+}
+
+const fn packed<S: StaticShape>() -> DynLayout {
+    <S::Packed<Const<1>> as Strides<S>>::LAYOUT
+}
+
 /// The packed layout of `S`, which must have the size of `L`.
 const fn packed_like<L: StaticLayout, S: StaticShape>() -> DynLayout {
-    let packed = <S::Packed<crate::Const<1>> as crate::Strides<S>>::LAYOUT;
+    let packed = packed::<S>();
     if packed.size() != L::LAYOUT.size() {
         Message::new()
             .text("layout ")

@@ -11,7 +11,7 @@ use crate::{Const, StaticLayout, StaticShape};
 /// one for each mode. So `shape!(3, 4)` is CuTe's `<3:1,4:1>`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a static tiler",
-    note = "a tiler is a static layout, `Const<N>`, or a tuple of up to four tilers"
+    note = "a tiler is a static layout, `Const<N>`, `Skip`, or a tuple of up to four tilers"
 )]
 pub trait StaticTiler {
     /// The shape of one tile.
@@ -30,7 +30,7 @@ pub trait StaticTiler {
 /// A tuple of tilers. Its rank is in its type, so results can be unpacked by it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tuple of tilers",
-    note = "a tiled or flat divide of static layouts needs a tiler for each mode, such as `shape!(3, 4)`"
+    note = "a tiled or flat divide, or a flat product, of static layouts needs a tiler for each mode, such as `shape!(3, 4)`"
 )]
 pub trait ModeTiler: StaticTiler {
     /// The shapes of those divides, from the zipped divide's second mode.
@@ -38,6 +38,9 @@ pub trait ModeTiler: StaticTiler {
     type Tiled<Rest: Value>: StaticShape;
     #[doc(hidden)]
     type Flat<Rest: Value>: StaticShape;
+    /// The shape of a flat product, from the zipped product's first mode.
+    #[doc(hidden)]
+    type FlatCopies<Block: Value>: StaticShape;
 }
 
 /// The layout of `L`, for an operation that has no meaning under a swizzle.
@@ -74,6 +77,28 @@ impl<const N: usize> StaticTiler for Const<N> {
     single_tiler!();
 }
 
+/// CuTe's `_`: a tiler that leaves its mode as it is, in a [`LogicalDivide`](super::LogicalDivide)
+/// or a [`LogicalProduct`](super::LogicalProduct).
+#[derive(Debug)]
+pub enum Skip {}
+
+impl StaticTiler for Skip {
+    type Tile = Const<1>;
+    const TILER: Tiler = Tiler::SKIP;
+    type Sizes<V: Value> = SizeAt<V>;
+    type Divided<V: Value> = SizeAt<V>;
+    type Multiplied<V: Value> = SizeAt<V>;
+}
+
+/// The value of `T`, for an operation whose result has the tiler's shape.
+pub(super) const fn unskipped<T: StaticTiler>() -> Tiler {
+    assert!(
+        !T::TILER.skips(),
+        "a static composition has its tiler's shape, so give the mode's size in place of `Skip`"
+    );
+    T::TILER
+}
+
 macro_rules! tuple_tiler {
     ($($T:ident $index:literal)*) => {
         impl<$($T: StaticTiler),*> StaticTiler for ($($T,)*) {
@@ -87,6 +112,7 @@ macro_rules! tuple_tiler {
         impl<$($T: StaticTiler),*> ModeTiler for ($($T,)*) {
             type Tiled<Rest: Value> = (Self::Tile, $($T::Sizes<Sub<Rest, $index>>,)*);
             type Flat<Rest: Value> = ($($T::Tile,)* $($T::Sizes<Sub<Rest, $index>>,)*);
+            type FlatCopies<Block: Value> = ($($T::Sizes<Sub<Block, $index>>,)* $($T::Tile,)*);
         }
     };
 }

@@ -67,6 +67,25 @@ impl<E: StaticExtent> ModeSizes for E {
     type In<V: Value> = SizeAt<V>;
 }
 
+/// A static shape whose modes can follow another's in one tuple.
+pub trait Unpack {
+    type After<First: StaticShape>: StaticShape;
+}
+
+impl<E: StaticExtent> Unpack for E {
+    type After<First: StaticShape> = (First, E);
+}
+
+macro_rules! tuple_unpack {
+    ($(($($A:ident)*))*) => {$(
+        impl<$($A: StaticShape),*> Unpack for ($($A,)*) {
+            type After<First: StaticShape> = (First, $($A,)*);
+        }
+    )*};
+}
+
+tuple_unpack!((A)(A B)(A B C)(A B C D));
+
 /// A static shape that pairs up with `Other`, mode by mode.
 #[diagnostic::on_unimplemented(
     message = "shapes `{Self}` and `{Other}` are not tuples of one rank"

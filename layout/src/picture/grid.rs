@@ -111,7 +111,7 @@ impl<'a> Grid<'a> {
                 }
                 grid.mark_phase(access, conflicts.worst_phase);
             }
-            Subject::Offsets | Subject::Banks { .. } => {}
+            Subject::Offsets { .. } | Subject::Banks { .. } => {}
         }
         grid
     }
@@ -157,7 +157,9 @@ impl<'a> Grid<'a> {
         };
         let mut marked = false;
         let label = match &self.picture.subject {
-            Subject::Offsets => Label::Offset(tile.offset(index)),
+            Subject::Offsets { start } => {
+                Label::Offset(tile.swizzle().apply(start + tile.layout().offset(index)))
+            }
             Subject::Banks { element_bits } => banks(*element_bits),
             Subject::Conflicts(access, _) => {
                 marked = self
@@ -200,10 +202,10 @@ impl<'a> Grid<'a> {
         }
     }
 
-    /// What the cells mean, where they are not offsets.
+    /// What the cells mean, where they are not the title's own offsets.
     pub(super) fn legend(&self) -> Option<impl Display> {
         let legend = fmt::from_fn(|f| match &self.picture.subject {
-            Subject::Offsets => Ok(()),
+            Subject::Offsets { start } => write!(f, "from offset {start}"),
             Subject::Owners(_) => {
                 let shape = Message::new().shape(self.picture.tile.layout());
                 write!(f, "thread and value in a tile {}", shape.as_str())
@@ -217,7 +219,7 @@ impl<'a> Grid<'a> {
                 )
             }
         });
-        (!matches!(self.picture.subject, Subject::Offsets)).then_some(legend)
+        (!matches!(self.picture.subject, Subject::Offsets { start: 0 })).then_some(legend)
     }
 
     /// What is left out, if anything is.

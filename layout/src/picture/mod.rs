@@ -39,18 +39,28 @@ pub struct Picture {
 /// What the cells show.
 #[derive(Clone, Copy, Debug)]
 enum Subject {
-    Offsets,
+    /// With `start` added before the swizzle.
+    Offsets {
+        start: usize,
+    },
     Owners(DynLayout),
-    Banks { element_bits: usize },
+    Banks {
+        element_bits: usize,
+    },
     Conflicts(SharedAccess, BankConflicts),
 }
 
 impl Picture {
     /// Each element's offset.
     pub fn offsets(layout: &DynSwizzled) -> Self {
+        Self::offsets_from(layout, 0)
+    }
+
+    /// The caller sees to it that the offsets, with `start` added, fit in a `usize`.
+    pub(crate) fn offsets_from(layout: &DynSwizzled, start: usize) -> Self {
         Self {
             tile: *layout,
-            subject: Subject::Offsets,
+            subject: Subject::Offsets { start },
         }
     }
 

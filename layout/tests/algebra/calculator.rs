@@ -109,9 +109,9 @@ fn errors_point_at_the_call_or_the_argument() {
             "a swizzle of 3 bits needs a shift of at least 3, not 2",
         ),
         (
-            "Sw<3,0,3> o 5 o 64",
-            12,
-            "the offset under a swizzle must be 0",
+            "banks(Sw<3,0,3> o 5 o 64, 16)",
+            6,
+            "expected a layout at offset 0, and this one is at offset 5",
         ),
         (
             &"<".repeat(1_000_000),
@@ -148,7 +148,7 @@ fn any_argument() -> impl Strategy<Value = String> {
         1 << 63,
         usize::MAX,
     ];
-    const FORMS: [&str; 9] = [
+    const FORMS: [&str; 12] = [
         "a",
         "a",
         "a:b",
@@ -158,6 +158,9 @@ fn any_argument() -> impl Strategy<Value = String> {
         "<a:b,c>",
         "Sw<2,1,3> o (a,b):(c,d)",
         "((),a):((),b)",
+        "(a,_)",
+        "(a,b):(c,d) at offset a",
+        "Sw<2,1,3> o a o (b,c)",
     ];
     (
         prop::sample::select(&FORMS),
@@ -185,7 +188,8 @@ proptest! {
             for text in [format!("{name}({first})"), format!("{name}({first}, {second})"), format!("{name}({first}, {second}, {bits})")] {
                 match evaluate(&text) {
                     Ok(result) => if let Some(layout) = result.layout() {
-                        prop_assert_eq!(answer(&result.to_string()), layout.to_string());
+                        let again = evaluate(&result.to_string())?;
+                        prop_assert_eq!((again.layout(), again.offset()), (Some(layout), result.offset()));
                     },
                     Err(error) => prop_assert!(error.position() <= text.len()),
                 }

@@ -6,7 +6,9 @@ mod faults;
 mod laws;
 mod notation;
 mod pictures;
+mod printed;
 mod questions;
 #[path = "../common/shared.rs"]
 mod shared;
 mod support;
+mod tiles;

@@ -77,3 +77,11 @@ pub(crate) fn regular_layout(gap: usize) -> impl Strategy<Value = DynLayout> {
     prop::collection::vec(prop::sample::select(vec![1, 2, 4]), 1..4)
         .prop_flat_map(move |extents| permuted(extents, gap))
 }
+
+/// Each expression has the value, or the error, beside it.
+#[track_caller]
+pub(crate) fn assert_answers(rows: &[(&str, &str)]) {
+    for (expression, value) in rows {
+        assert_eq!(answer(expression), *value, "{expression}");
+    }
+}

@@ -148,6 +148,18 @@ const CHECKED: &[(&str, &str)] = &[
 /// These need a build, as the values are computed in generic code.
 const BUILT: &[(&str, &str)] = &[
     (
+        "Static::<TileToShape<layout!((2, 4)), shape!(4, 6)>>::new().offset(0);",
+        "tile_to_shape is refused: mode 1 of the shape has size 6",
+    ),
+    (
+        "Static::<ZippedDivide<layout!((8, 6)), (Const<4>, Skip)>>::new().offset(0);",
+        "zipped_divide is refused: a mode that the tiler skips",
+    ),
+    (
+        "Static::<Composition<layout!((8, 6)), (Const<4>, Skip)>>::new().offset(0);",
+        "a static composition has its tiler's shape",
+    ),
+    (
         "matrix().tile::<shape!(0, 2)>((0, 0));",
         "a tile cannot have an extent of 0",
     ),

@@ -57,6 +57,28 @@ fn each_operation_is_the_algebra_s() {
 }
 
 #[test]
+fn products_are_the_algebra_s_and_keep_a_swizzle() {
+    type Block = layout!((2, 2));
+    is::<ZippedProduct<Block, layout!((3, 4))>>("((2,2),(3,4)):((1,2),(4,12))");
+    is::<TiledProduct<Block, layout!((3, 4))>>("((2,2),3,4):((1,2),4,12)");
+    is::<TiledProduct<Block, Const<3>>>("((2,2),3):((1,2),4)");
+    is::<ZippedProduct<Matrix, shape!(2, 3)>>("zipped_product((6,8):(8,1), (2,3))");
+    is::<TiledProduct<Matrix, shape!(2, 3)>>("tiled_product((6,8):(8,1), (2,3))");
+    is::<FlatProduct<Matrix, shape!(2, 3)>>("flat_product((6,8):(8,1), (2,3))");
+    is::<LogicalProduct<Staged, Const<2>>>("Sw<3,3,3> o ((8,64),2):((64,1),512)");
+    is::<BlockedProduct<Staged, layout!((2, 1))>>("Sw<3,3,3> o (16,64):(64,1)");
+    is::<RakedProduct<Staged, layout!((2, 1))>>("Sw<3,3,3> o ((2,8),64):((512,64),1)");
+    is::<TileToShape<Staged, shape!(16, 64, 2)>>("Sw<3,3,3> o (16,64,2):(64,1,1024)");
+    is::<TileToShape<Block, shape!(4, 6), shape!(1, 0)>>("((2,2),(2,3)):((1,12),(2,4))");
+}
+
+#[test]
+fn a_static_tiler_skips_a_mode() {
+    is::<LogicalDivide<Matrix, (Skip, Const<4>)>>("(6,(4,2)):(8,(1,4))");
+    is::<LogicalProduct<Matrix, (Const<2>, Skip)>>("((6,2),8):((8,1),1)");
+}
+
+#[test]
 fn results_stay_usable_in_generic_code() {
     fn corners<L: StaticLayout, Rows: StaticTiler, Columns: StaticTiler>() -> Vec<i64> {
         type Corners<L, T> = Reshaped<Select<ZippedDivide<L, T>, modes!(1)>, shape!(4)>;

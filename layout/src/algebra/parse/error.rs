@@ -28,10 +28,14 @@ pub(crate) enum Cause {
     TooNested(usize),
     #[error("expected {0}")]
     WrongKind(&'static str),
+    #[error("expected a layout at offset 0, and this one is at offset {0}")]
+    Offset(usize),
+    #[error("a layout takes one swizzle, and this is a second")]
+    SecondSwizzle,
     #[error("wrong number of arguments: the form is {0}")]
     Arguments(&'static str),
-    #[error("a coordinate of rank {0} does not fit a mode of rank {1}")]
-    CoordinateRank(usize, usize),
+    #[error("a swizzle of byte addresses is no swizzle of {0}-bit elements: {1}")]
+    ByteSwizzle(usize, &'static str),
     #[error("{0}")]
     Algebra(AlgebraError),
     #[error("{0} is refused: {1}")]

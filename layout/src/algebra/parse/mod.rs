@@ -1,21 +1,26 @@
-//! Reads CuTe's notation.
+//! Reads the parts of CuTe's notation. The calculator puts them together.
 
 mod cursor;
 mod error;
+mod pasted;
+mod pointer;
 
 use core::fmt;
-use core::str::FromStr;
 
 pub(crate) use cursor::Cursor;
 pub(crate) use error::Cause;
 pub use error::ParseError;
+pub(crate) use pointer::Pointer;
 
 use super::builder::Builder;
-use super::{AlgebraError, DynLayout, DynSwizzle, DynSwizzled, MAX_LEAVES, Message, Tiler};
+use super::{DynLayout, DynSwizzle, MAX_LEAVES, Message, Tiler};
+
+const MISPLACED_SKIP: Cause = Cause::Refused("'_' can stand only in a tiler or a coordinate");
 
 /// A nested tuple of numbers: a shape, a stride or a coordinate.
 ///
 /// They are held as the strides of leaves of extent 1, where no number can overflow anything.
+/// A `_` is a leaf of extent 0.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Numbers(DynLayout);
 
@@ -25,7 +30,16 @@ impl Numbers {
     }
 
     pub(crate) fn as_number(&self) -> Option<usize> {
-        (self.0.depth == 0).then_some(self.0.strides[0])
+        (self.0.depth == 0 && !self.skips()).then_some(self.0.strides[0])
+    }
+
+    /// Whether it is, or holds, a `_`.
+    pub(crate) fn skips(&self) -> bool {
+        self.0.size == 0
+    }
+
+    pub(crate) fn as_coordinate(&self) -> &DynLayout {
+        &self.0
     }
 
     pub(crate) fn rank(&self) -> usize {
@@ -37,11 +51,26 @@ impl Numbers {
     }
 
     /// The layout of this shape with default strides.
-    pub(crate) fn packed(&self) -> Result<DynLayout, AlgebraError> {
-        Ok(self
-            .0
-            .with_leaves(&self.0.strides, &[0; MAX_LEAVES])?
-            .packed())
+    pub(crate) fn packed(&self) -> Result<DynLayout, Cause> {
+        if self.skips() {
+            return Err(MISPLACED_SKIP);
+        }
+        let shape = self.0.with_leaves(&self.0.strides, &[0; MAX_LEAVES]);
+        Ok(shape.map_err(Cause::Algebra)?.packed())
+    }
+
+    /// Tiles of this shape, mode by mode at every depth.
+    pub(crate) fn tiler(&self) -> Result<Tiler, Cause> {
+        if !self.skips() {
+            return Ok(Tiler::shape(&self.packed()?));
+        }
+        if self.0.depth == 0 {
+            return Ok(Tiler::SKIP);
+        }
+        (0..self.rank()).try_fold(Tiler::EMPTY, |tiler, index| {
+            let mode = self.mode(index).tiler()?;
+            tiler.with_mode(&mode).map_err(Cause::Algebra)
+        })
     }
 }
 
@@ -67,7 +96,11 @@ impl Cursor<'_> {
         let start = self.position();
         visit(start);
         if !self.eat("(") {
-            builder.leaf(1, self.number(usize::MAX, "a number or '('")?);
+            if self.eat_skip() {
+                builder.leaf(0, 0);
+            } else {
+                builder.leaf(1, self.number(usize::MAX, "a number or '('")?);
+            }
             return builder
                 .status()
                 .map_err(|error| Cause::Algebra(error).at(start));
@@ -87,6 +120,20 @@ impl Cursor<'_> {
         self.expect(")", "',' or ')'")
     }
 
+    /// Passes `_`, or what else CuTe calls it, if that is next.
+    pub(crate) fn eat_skip(&mut self) -> bool {
+        let mut ahead = *self;
+        let found = if ahead.eat("_") {
+            !ahead.rest().starts_with(|c: char| c.is_ascii_digit()) && !ahead.is_at('-')
+        } else {
+            matches!(ahead.name(), Some("None" | "X"))
+        };
+        if found {
+            *self = ahead;
+        }
+        found
+    }
+
     fn tuple(&mut self, visit: &mut dyn FnMut(usize)) -> Result<DynLayout, ParseError> {
         let (start, mut builder) = (self.position(), Builder::new());
         self.numbers(&mut builder, visit)?;
@@ -99,9 +146,29 @@ impl Cursor<'_> {
     pub(crate) fn literal(&mut self) -> Result<Literal, ParseError> {
         let start = self.position();
         let shape = self.tuple(&mut |_| {})?;
-        if !self.eat(":") {
-            return Ok(Literal::Numbers(Numbers(shape)));
+        if self.eat(":") {
+            self.strides(&shape, start).map(Literal::Layout)
+        } else {
+            Ok(Literal::Numbers(Numbers(shape)))
         }
+    }
+
+    /// Reads the `(shape, stride)` of Python's `Layout(…)`. The stride may be left out.
+    pub(crate) fn layout_arguments(&mut self) -> Result<DynLayout, ParseError> {
+        self.expect("(", "'('")?;
+        let start = self.position();
+        let shape = self.tuple(&mut |_| {})?;
+        let layout = if self.eat(",") {
+            self.strides(&shape, start)?
+        } else {
+            Numbers(shape).packed().map_err(|cause| cause.at(start))?
+        };
+        self.expect(")", "')'")?;
+        Ok(layout)
+    }
+
+    /// Reads the strides of a shape whose text began at `start`.
+    fn strides(&mut self, shape: &DynLayout, start: usize) -> Result<DynLayout, ParseError> {
         let mut again = *self;
         let stride = self.tuple(&mut |_| {})?;
         if let Some(differing) = shape
@@ -119,37 +186,36 @@ impl Cursor<'_> {
             })?;
             return Err(Cause::Refused("the stride does not nest as the shape does").at(place));
         }
-        let layout = shape.with_leaves(&shape.strides, &stride.strides);
-        layout
-            .map(Literal::Layout)
-            .map_err(|error| Cause::Algebra(error).at(start))
-    }
-
-    fn layout(&mut self) -> Result<DynLayout, ParseError> {
-        let start = self.position();
-        match self.literal()? {
-            Literal::Layout(layout) => Ok(layout),
-            Literal::Numbers(shape) => shape
-                .packed()
-                .map_err(|error| Cause::Algebra(error).at(start)),
+        if Numbers(*shape).skips() || Numbers(stride).skips() {
+            return Err(MISPLACED_SKIP.at(start));
         }
+        let layout = shape.with_leaves(&shape.strides, &stride.strides);
+        layout.map_err(|error| Cause::Algebra(error).at(start))
     }
 
-    /// Reads `Sw<bits,base,shift>` or `Swizzle<…>`, if one is next.
+    /// Reads `Sw<3,4,3>`, or `S<…>`, `Swizzle<…>`, `Swizzle(…)` or `SW_3_4_3`, if one is next.
     pub(crate) fn swizzle(&mut self) -> Result<Option<DynSwizzle>, ParseError> {
         const LARGEST: usize = usize::BITS as usize;
         let (start, mut ahead) = (self.position(), *self);
-        if !matches!(ahead.name(), Some("Sw" | "Swizzle")) {
-            return Ok(None);
+        let close = match ahead.name() {
+            // Each number then starts with a `_`, as a static one does.
+            Some(name) if name.starts_with("SW_") && self.eat("SW") => None,
+            Some("Swizzle") if ahead.eat("(") => Some((")", "')'")),
+            Some("S") if ahead.eat("<") => Some((">", "'>'")),
+            Some("Sw" | "Swizzle") => Some(ahead.expect("<", "'<'").map(|()| (">", "'>'"))?),
+            _ => return Ok(None),
+        };
+        if close.is_some() {
+            *self = ahead;
         }
-        *self = ahead;
-        self.expect("<", "'<'")?;
-        let bits = self.number(LARGEST, "a number")? as u32;
-        self.expect(",", "','")?;
-        let base = self.number(LARGEST, "a number")? as u32;
-        self.expect(",", "','")?;
+        let mut field = || {
+            let number = self.number(LARGEST, "a number")?;
+            close.map_or(Ok(()), |_| self.expect(",", "','"))?;
+            Ok(number as u32)
+        };
+        let (bits, base) = (field()?, field()?);
         let (distance, negative) = self.signed_number(LARGEST, "a number")?;
-        self.expect(">", "'>'")?;
+        close.map_or(Ok(()), |(sign, what)| self.expect(sign, what))?;
         let shift = if negative {
             -(distance as i32)
         } else {
@@ -165,102 +231,18 @@ impl Cursor<'_> {
         self.eat("o") || self.eat("∘")
     }
 
-    /// Passes the `_0 o` that CuTe prints between a swizzle and its layout.
-    pub(crate) fn skip_zero_offset(&mut self) -> Result<(), ParseError> {
+    /// Passes the `n o` in CuTe's `outer o n o inner`, if that is next.
+    pub(crate) fn inner_offset(&mut self) -> Option<usize> {
         let mut ahead = *self;
-        match ahead.number(usize::MAX, "") {
-            Ok(0) if ahead.eat_compose() => *self = ahead,
-            Ok(_) if ahead.eat_compose() => {
-                return Err(
-                    Cause::Refused("the offset under a swizzle must be 0").at(self.position())
-                );
-            }
-            _ => {}
+        // An offset with static and run-time bits is printed as `M_0|(8&56)=8`.
+        if ahead.eat("M_") {
+            ahead.take_while(|c| c.is_ascii_digit() || "|(&)".contains(c));
+            ahead.eat("=");
         }
-        Ok(())
-    }
-
-    /// Reads `<a,b,…>`, a shape or a layout. `depth` counts the `<` around it.
-    fn tiler(&mut self, depth: usize) -> Result<Tiler, ParseError> {
-        let start = self.position();
-        let refused = |error| Cause::Algebra(error).at(start);
-        if !self.eat("<") {
-            return match self.literal()? {
-                Literal::Layout(layout) => Ok(Tiler::whole(&layout)),
-                Literal::Numbers(shape) => Ok(Tiler::shape(&shape.packed().map_err(refused)?)),
-            };
-        }
-        if depth == super::MAX_DEPTH {
-            return Err(refused(AlgebraError::TooDeep));
-        }
-        self.tiler_modes(&mut |cursor| cursor.tiler(depth + 1))
-    }
-
-    /// Reads what follows a `<`, each mode with `read`.
-    pub(crate) fn tiler_modes(
-        &mut self,
-        read: &mut dyn FnMut(&mut Self) -> Result<Tiler, ParseError>,
-    ) -> Result<Tiler, ParseError> {
-        let mut tiler = Tiler::EMPTY;
-        while !self.is_at('>') {
-            let start = self.position();
-            tiler = tiler
-                .with_mode(&read(self)?)
-                .map_err(|error| Cause::Algebra(error).at(start))?;
-            if !self.eat(",") {
-                break;
-            }
-        }
-        self.expect(">", "',' or '>'")?;
-        Ok(tiler)
-    }
-}
-
-/// Reads `shape:stride`, or a bare shape with [packed](DynLayout::packed) strides.
-impl FromStr for DynLayout {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        Cursor::whole(text, Cursor::layout)
-    }
-}
-
-/// Reads `Sw<bits,base,shift>`.
-impl FromStr for DynSwizzle {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        Cursor::whole(text, |cursor| {
-            cursor
-                .swizzle()?
-                .ok_or_else(|| cursor.expected("Sw<bits,base,shift>"))
+        let offset = ahead.number(usize::MAX, "").ok()?;
+        ahead.eat_compose().then(|| {
+            *self = ahead;
+            offset
         })
-    }
-}
-
-/// Reads `Sw<bits,base,shift> o layout`, or a layout alone.
-impl FromStr for DynSwizzled {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        Cursor::whole(text, |cursor| {
-            let Some(swizzle) = cursor.swizzle()? else {
-                return cursor.layout().map(Self::from);
-            };
-            if !cursor.eat_compose() {
-                return Err(cursor.expected("'o' and a layout"));
-            }
-            cursor.skip_zero_offset()?;
-            Ok(Self::new(swizzle, &cursor.layout()?))
-        })
-    }
-}
-
-/// Reads `<a,b,…>`, a layout, or a bare [shape](Tiler::shape).
-impl FromStr for Tiler {
-    type Err = ParseError;
-
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        Cursor::whole(text, |cursor| cursor.tiler(0))
     }
 }
