@@ -15,10 +15,11 @@ use launches::{Parameter, Witness};
 use matrix::{MARGIN, Matrix};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
+use tilewright_emulator::Module;
 use tilewright_host::{
     Device, DeviceTensor, EmulatedGpu, Function, LaunchShape, Parameters, Stream,
 };
-use tilewright_layout::launch::TensorMap;
+use tilewright_layout::launch::{Arch, TensorMap};
 
 #[test]
 fn every_witness_computes_its_product() {
@@ -45,7 +46,8 @@ fn run_all(folder: &Path) {
     for witness in &witnesses {
         let device = device(witness);
         match run(&device, witness, folder) {
-            Ok(()) => println!("{}: right on {device}", witness.ptx),
+            Ok(true) => println!("{}: right on {device}", witness.ptx),
+            Ok(false) => tilewright_testing::skip(&format!("{device} cannot run {}", witness.ptx)),
             Err(error) => failures.push(format!("{}: {error}", witness.ptx)),
         }
     }
@@ -58,7 +60,28 @@ fn run_all(folder: &Path) {
     );
 }
 
-fn run(device: &Device, witness: &Witness, folder: &Path) -> Result<(), Box<dyn Error>> {
+/// The module with the lowest `.version` that has all that it uses. Compilers state their newest,
+/// which an older driver refuses.
+fn with_lowest_version(ptx: String) -> String {
+    let stated = ptx.lines().find(|line| line.starts_with(".version"));
+    let lowered = |minor| Some(ptx.replacen(stated?, &format!(".version 8.{minor}"), 1));
+    let mut forms = (0..=8).filter_map(lowered);
+    forms
+        .find(|text| Module::parse(text).is_ok())
+        .unwrap_or(ptx)
+}
+
+/// Says whether the device has the witness's architecture, and so ran it.
+fn run(device: &Device, witness: &Witness, folder: &Path) -> Result<bool, Box<dyn Error>> {
+    let ptx = with_lowest_version(fs::read_to_string(folder.join(&witness.ptx))?);
+    let is_for_device = match Module::parse(&ptx)?.target() {
+        "sm_89" => device.compute_capability() >= (8, 9),
+        "sm_90" | "sm_90a" => device.supports(Arch::Sm90a),
+        _ => true,
+    };
+    if !is_for_device {
+        return Ok(false);
+    }
     let rng = &mut SmallRng::seed_from_u64(1);
     let (a, b) = (
         Matrix::random(witness.buffers["a"], rng),
@@ -93,7 +116,6 @@ fn run(device: &Device, witness: &Witness, folder: &Path) -> Result<(), Box<dyn 
         };
     }
 
-    let ptx = fs::read_to_string(folder.join(&witness.ptx))?;
     let function = Function::load(device, &ptx, &witness.entry)?;
     let shape = LaunchShape::new(witness.grid, witness.block).shared_bytes(witness.shared_bytes);
     let stream = Stream::new(device)?;
@@ -101,7 +123,8 @@ fn run(device: &Device, witness: &Witness, folder: &Path) -> Result<(), Box<dyn 
     stream.run(&unsafe { function.prepare(shape, parameters) }?)?;
     stream.synchronize()?;
     tensors["c"].copy_to_slice(&mut c.bytes)?;
-    Ok(c.check_product(&a, &b)?)
+    c.check_product(&a, &b)?;
+    Ok(true)
 }
 
 fn device(witness: &Witness) -> Device {

@@ -14,6 +14,8 @@ const POISON: u8 = 0xff;
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Dtype {
+    E4m3,
+    E5m2,
     F16,
     Bf16,
     F32,
@@ -30,7 +32,7 @@ pub(crate) struct Matrix {
 impl Dtype {
     pub(crate) fn size(self) -> usize {
         match self {
-            Self::I8 => 1,
+            Self::I8 | Self::E4m3 | Self::E5m2 => 1,
             Self::F16 | Self::Bf16 => 2,
             Self::F32 | Self::I32 => 4,
             Self::F64 => 8,
@@ -40,6 +42,14 @@ impl Dtype {
     fn random(self, rng: &mut impl Rng) -> u64 {
         let value = rng.random_range(-1.0..1.0);
         match self {
+            // An H100 keeps 14 bits of a sum of fp8 products, in which sums of these are exact.
+            Self::E4m3 | Self::E5m2 => loop {
+                let bits = rng.random::<u8>().into();
+                let sixteenths = 16.0 * self.value(bits);
+                if sixteenths.abs() <= 16.0 && sixteenths.fract() == 0.0 {
+                    return bits;
+                }
+            },
             Self::F16 => f16::from_f64(value).to_bits().into(),
             Self::Bf16 => bf16::from_f64(value).to_bits().into(),
             Self::F32 => (value as f32).to_bits().into(),
@@ -50,6 +60,8 @@ impl Dtype {
 
     fn value(self, bits: u64) -> f64 {
         match self {
+            Self::E4m3 => finite_fp8(bits as u8, 3, 7),
+            Self::E5m2 => finite_fp8(bits as u8, 2, 15),
             Self::F16 => f16::from_bits(bits as u16).into(),
             Self::Bf16 => bf16::from_bits(bits as u16).into(),
             Self::F32 => f32::from_bits(bits as u32).into(),
@@ -66,9 +78,17 @@ impl Dtype {
             Self::Bf16 => 1e-6 * magnitude + result.abs() / 256.0,
             Self::F32 => 1e-6 * magnitude,
             Self::F64 => 1e-14 * magnitude,
-            Self::I8 | Self::I32 => 0.0,
+            Self::I8 | Self::I32 | Self::E4m3 | Self::E5m2 => 0.0,
         }
     }
+}
+
+/// The value of a byte with a sign, an exponent of this bias, and a fraction of this many bits.
+fn finite_fp8(byte: u8, fraction_bits: i32, bias: i32) -> f64 {
+    let (exponent, fraction) = ((byte & 0x7f) >> fraction_bits, byte % (1 << fraction_bits));
+    let significand = f64::from(u8::from(exponent > 0) << fraction_bits | fraction);
+    let size = significand * 2_f64.powi(i32::from(exponent.max(1)) - bias - fraction_bits);
+    if byte < 0x80 { size } else { -size }
 }
 
 impl Matrix {
