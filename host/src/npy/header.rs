@@ -54,6 +54,11 @@ fn read_text(file: &mut impl Read) -> io::Result<String> {
     }
     let mut text = vec![0; length as usize];
     file.read_exact(&mut text)?;
+    if text.ends_with(b"\r") {
+        return Err(malformed(
+            "it was copied as text, which changed its line feeds",
+        ));
+    }
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
@@ -87,10 +92,16 @@ fn check_limits(text: &str) -> io::Result<()> {
     if text.len() > MAX_BYTES_UNPADDED {
         return Err(too_long(text.len() as u64));
     }
-    let extents: Vec<u64> = text
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter_map(|word| word.parse().ok())
-        .collect();
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let is_respelled = |word: &str| {
+        word.starts_with(|c: char| c.is_ascii_digit()) && word.contains(['x', 'o', 'b', '_'])
+    };
+    if text.contains(['+', '-']) || words.clone().any(|word| is_respelled(&word.to_lowercase())) {
+        return Err(malformed(
+            "its extents must be plain decimal numbers, with no sign",
+        ));
+    }
+    let extents: Vec<u64> = words.filter_map(|word| word.parse().ok()).collect();
     let size = (extents.iter()).try_fold(1_u64, |size, &extent| size.checked_mul(extent.max(1)));
     match size {
         Some(_) => Ok(()),

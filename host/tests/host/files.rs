@@ -189,6 +189,16 @@ fn bad_files_are_named() {
         File,
         "input.npy"
     );
+    for shape in [
+        "(-1,)",
+        "(0x100000000, 0X100000000)",
+        "(4294967295+1, 4_294_967_296)",
+    ] {
+        let file = read_bytes(&npy_bytes(1, "'<f4'", false, shape, &[]));
+        assert_refused!(file, File, "plain decimal numbers");
+    }
+    let as_text = [&good[..127], b"\r", &good[127..]].concat();
+    assert_refused!(read_bytes(&as_text), File, "copied as text");
     assert_refused!(npy::read("no/such.npy"), File, "no/such.npy");
     assert_refused!(
         read_bytes(&good).unwrap().with_rank::<2>(),
