@@ -130,7 +130,10 @@ impl Buffer {
                 Source::Host(Box::new(memory)),
             ));
         };
-        let block = device.backend().allocate(space, bytes).map_err(refuse)?;
+        let block = device.backend().allocate(space, bytes).map_err(|reason| {
+            // A GPU that has faulted refuses everything, which is no lack of memory.
+            device.synchronize().err().unwrap_or_else(|| refuse(reason))
+        })?;
         let buffer = Self::new(space, Some(device), block, bytes, Source::Backend);
         device
             .shared

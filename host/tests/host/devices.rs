@@ -185,6 +185,7 @@ fn pretended_fault(pretence: &str, words: &str) -> Outcome {
         run_affine(&stream, &source, &mut target, (1, 1))?;
         assert_refused!(stream.synchronize(), GpuFault, words);
         assert_refused!(Function::load(&gpu, PTX, "stop"), GpuFault, words);
+        assert_refused!(DeviceTensor::<u8>::zeros(&gpu, &[1]), GpuFault, words);
     }
     Ok(())
 }
