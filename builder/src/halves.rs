@@ -22,10 +22,17 @@ const SUB: &str = "fn sub(self, rhs: Self) -> Self::Output {";
 const MUL: &str = "fn mul(self, rhs: Self) -> Self::Output {";
 const DIV: &str = "fn div(self, rhs: Self) -> Self::Output {";
 const TO_F32: &str = "pub fn to_f32(self) -> f32 {";
+const COMPARISONS: [(&str, &str); 5] = [
+    ("eq", "=="),
+    ("lt", "<"),
+    ("le", "<="),
+    ("gt", ">"),
+    ("ge", ">="),
+];
 
 /// For a source file, the first lines of functions and what each returns instead.
 #[rustfmt::skip]
-fn results(file: &Path) -> Vec<(&'static str, String)> {
+fn results(file: &Path) -> Vec<(String, String)> {
     let instruction = |text: &str, class: &str, operands: &str| format!(
         "unsafe {{ let result; core::arch::asm!(\"{text};\", out({class}) result, {operands}, \
          options(pure, nomem, nostack)); result }}"
@@ -37,27 +44,32 @@ fn results(file: &Path) -> Vec<(&'static str, String)> {
         &format!("fma.rn.bf16 {{0}}, {operands}"),
         &format!("in(reg16) self.0, in(reg16) rhs.0, in(reg16) {bits}_u16"),
     );
-    if file.ends_with("src/binary16.rs") {
-        vec![
+    let (name, arithmetic) = if file.ends_with("src/binary16.rs") {
+        ("f16", vec![
             (ADD, operator("add.rn.f16 {}, {}, {}")),
             (SUB, operator("sub.rn.f16 {}, {}, {}")),
             (MUL, operator("mul.rn.f16 {}, {}, {}")),
             (DIV, "Self::from_f32(self.to_f32() / rhs.to_f32())".into()),
             (TO_F32, instruction("cvt.f32.f16 {}, {}", "reg32", "in(reg16) self.0")),
             ("pub fn from_f32(value: f32) -> f16 {", half("cvt.rn.f16.f32 {}, {}", "in(reg32) value")),
-        ]
+        ])
     } else if file.ends_with("src/bfloat.rs") {
         let (one, minus_one, minus_zero) = (0x3f80, 0xbf80, 0x8000);
-        vec![
+        ("bf16", vec![
             (ADD, fma("{1}, {3}, {2}", one)),
             (SUB, fma("{2}, {3}, {1}", minus_one)),
             (MUL, fma("{1}, {2}, {3}", minus_zero)),
             (TO_F32, "f32::from_bits(u32::from(self.0) << 16)".into()),
             ("pub fn from_f32(value: f32) -> bf16 {", half("cvt.rn.bf16.f32 {}, {}", "in(reg32) value")),
-        ]
+        ])
     } else {
-        Vec::new()
-    }
+        return Vec::new();
+    };
+    let comparisons = COMPARISONS.map(|(method, sign)| (
+        format!("fn {method}(&self, other: &{name}) -> bool {{"),
+        format!("Self::to_f32(*self) {sign} Self::to_f32(*other)"),
+    ));
+    arithmetic.into_iter().map(|(head, result)| (head.into(), result)).chain(comparisons).collect()
 }
 
 /// Writes the copy below `work_dir`, if cargo's `unit_graph` has the published crate. Gives its folder.
@@ -90,7 +102,7 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
     } else if from.extension() == Some("rs".as_ref()) {
         let mut text = cargo::read(from)?;
         for (head, result) in results(from) {
-            text = text.replace(head, &format!("#[inline] {head} return {result};"));
+            text = text.replace(&head, &format!("#[inline] {head} return {result};"));
         }
         if from.ends_with("src/lib.rs") {
             text.insert_str(0, ATTRIBUTES);

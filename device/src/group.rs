@@ -88,7 +88,7 @@ pub(crate) fn check_readers(count: usize) {
 }
 
 /// Panics if the block ends before this thread's group of `count` does, which would leave part of
-/// a tile unwritten.
+/// their work undone.
 #[inline]
 #[track_caller]
 pub(crate) fn check_writers(count: usize) {

@@ -45,7 +45,7 @@ impl<T: Element> BlockReducer<T> {
         // SAFETY: these are the bytes that it was placed in.
         let mut partials = unsafe { Partials::<T>::place(self.address) };
 
-        let partial = warp::reduce(value, &combine);
+        let partial = warp::reduce_neighbours::<Const<5>, T>(value, &combine);
         if lane == 0 {
             partials.set(thread_idx_x() / WARP_SIZE, partial);
         }

@@ -23,6 +23,8 @@ use tilewright_layout::{
 };
 
 use crate::collective_ptx;
+use crate::group::check_writers;
+use crate::thread::WARP_SIZE;
 
 /// The registers that a `T` fills.
 struct Words<T>(PhantomData<T>);
@@ -122,8 +124,13 @@ pub fn ballot(condition: bool) -> Uniform<u32> {
 /// let total = warp::reduce(value, |a, b| a + b);
 /// # }
 /// ```
+///
+/// # Panics
+/// If the block ends before this warp does, since the lanes that it lacks have no values.
 #[inline]
+#[track_caller]
 pub fn reduce<T: Element>(value: T, combine: impl Fn(T, T) -> T) -> T {
+    check_writers(WARP_SIZE);
     reduce_neighbours::<Const<5>, T>(value, combine)
 }
 

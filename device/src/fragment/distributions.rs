@@ -62,7 +62,7 @@ const fn per_register<T>() -> usize {
 const fn warpgroup_tile(columns: usize, run: usize) -> DynLayout {
     assert!(
         columns.is_multiple_of(4 * run),
-        "an operand needs a multiple of 32 bytes along K"
+        "an operand needs a multiple of 16 bytes along K"
     );
     let threads = flat([(4, 64 * run), (8, 1), (4, 16)]);
     let values = flat([(run, 64), (2, 8), (columns / (4 * run), 4 * run * 64)]);
@@ -80,7 +80,7 @@ const fn warp_tile(rows: usize, columns: usize, run: usize, height: usize) -> Dy
     );
     assert!(
         columns.is_multiple_of(4 * run),
-        "an operand needs a multiple of 32 bytes along K"
+        "an operand needs a multiple of 16 bytes along K"
     );
     let lanes = flat([(4, run * rows), (8, 1)]);
     let values = flat([

@@ -49,7 +49,12 @@ pub fn multiply_add<T: Arithmetic>(a: Vector<T>, b: Vector<T>, mut c: VectorMut<
 }
 
 pub trait Arithmetic:
-    math::Scalar + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+    math::Scalar
+    + PartialOrd
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
 {
 }
 
@@ -58,13 +63,17 @@ impl Arithmetic for bf16 {}
 impl Arithmetic for f32 {}
 
 /// Writes rows of a + b, a − b, a·b and a / b by single values, the same by fragments, and then
-/// a·b + a with one rounding. A thread has an odd number of values.
+/// a·b + a with one rounding. Five more rows have a where a = b, a < b, a ≤ b, a > b and a ≥ b,
+/// and zero elsewhere. A thread has an odd number of values.
 #[kernel(threads = 32)]
 pub fn operators<T: Arithmetic>(a: Vector<T>, b: Vector<T>, mut results: MatrixMut<T>) {
     let block = block_index();
     let [a, b] = [a, b].map(|all| {
         Fragment::<T, Interleaved<Const<96>, layout!(32)>>::load(&all.tile::<Const<96>>(block))
     });
+    let kept = |holds: fn(&T, &T) -> bool| {
+        a.zip_map(&b, |a, b| if holds(&a, &b) { a } else { T::zeroed() })
+    };
     let rows = [
         a.zip_map(&b, T::add),
         a.zip_map(&b, T::sub),
@@ -75,8 +84,13 @@ pub fn operators<T: Arithmetic>(a: Vector<T>, b: Vector<T>, mut results: MatrixM
         a * b,
         a / b,
         a.zip_map(&b, |a, b| math::fma(a, b, a)),
+        kept(T::eq),
+        kept(T::lt),
+        kept(T::le),
+        kept(T::gt),
+        kept(T::ge),
     ];
-    unroll::<Const<9>>(|row| {
+    unroll::<Const<14>>(|row| {
         rows[row].store(&mut results.view_mut().slice((row, ..)).tile::<Const<96>>(block));
     });
 }

@@ -45,3 +45,11 @@ instantiate! {
     pub reductions_160 = reductions<160>;
     pub reductions_1024 = reductions<1024>;
 }
+
+/// The first `warps` warps count their lanes, though the second has only 16.
+#[kernel(threads = 48)]
+pub fn count_lanes(warps: usize, mut counts: VectorMut<u32>) {
+    if thread_idx_x() / 32 < warps {
+        counts.set(thread_idx_x(), warp::reduce(1, |a, b| a + b));
+    }
+}

@@ -29,7 +29,7 @@ impl Way {
         let layout = format!("layout!(({down}, {across}):{strides:?})");
         let [high, wide] = [0, 1].map(|mode| divisor(rng, tile[mode] / grid[mode]));
         let (m, n) = (format!("Const<{rows}>"), format!("Const<{columns}>"));
-        let (is_operand, by) = (columns * bytes % 32 == 0, pick(rng, &["ByLoad", "ByCopy"]));
+        let (is_operand, by) = (columns * bytes % 16 == 0, pick(rng, &["ByLoad", "ByCopy"]));
         let (name, threads, is_legal) = match rng.u8(..10) {
             0 => {
                 let threads = pick(rng, &[32, 64, 96, 128]);

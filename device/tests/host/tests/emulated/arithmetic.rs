@@ -69,7 +69,7 @@ where
 
     let (gpu, count) = (Emulated::new()?, a.len());
     let (left, right) = (gpu.tensor(&[count], &a)?, gpu.tensor(&[count], &b)?);
-    let mut results = gpu.full(&[9, count], of(7.0))?;
+    let mut results = gpu.full(&[14, count], of(7.0))?;
     gpu.launch::<K>(
         count / 96,
         (left.lend()?, right.lend()?, results.lend_mut()?),
@@ -81,6 +81,10 @@ where
         let expected = [a + b, a - b, a * b, a / b].repeat(2);
         let operands = (a.into(), b.into());
         for (row, expected) in expected.into_iter().enumerate() {
+            assert_eq!(found(row), bits(expected), "row {row} of {operands:?}");
+        }
+        for (row, holds) in (9..).zip([a == b, a < b, a <= b, a > b, a >= b]) {
+            let expected = if holds { a } else { of(0.0) };
             assert_eq!(found(row), bits(expected), "row {row} of {operands:?}");
         }
         // Where an f32 holds the exact result, the host rounds it only once too.

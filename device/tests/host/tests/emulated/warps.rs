@@ -76,3 +76,16 @@ fn a_block_with_part_of_a_warp_is_refused() {
         "a group of 32 threads does not divide a block of 48",
     );
 }
+
+#[test]
+fn only_a_whole_warp_can_reduce() -> Result<()> {
+    let gpu = Emulated::new()?;
+    let mut counts = gpu.full(&[48], 0)?;
+    gpu.launch::<count_lanes>(1, (1, counts.lend_mut()?))?;
+    assert_eq!(counts.to_vec()?[..32], [32; 32]);
+    assert_faults(
+        gpu.launch::<count_lanes>(1, (2, counts.lend_mut()?)),
+        "a group of 32 threads does not divide a block of 48",
+    );
+    Ok(())
+}
