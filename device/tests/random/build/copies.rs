@@ -69,7 +69,7 @@ impl Way {
 fn divisor(rng: &mut Rng, number: usize) -> usize {
     pick(
         rng,
-        &Vec::from_iter((1..=number).filter(|divisor| number % divisor == 0)),
+        &Vec::from_iter((1..=number).filter(|divisor| number.is_multiple_of(*divisor))),
     )
 }
 

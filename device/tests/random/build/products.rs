@@ -81,6 +81,6 @@ fn is_operand(view: &View, (_, bytes): Element, rows: usize) -> bool {
     let [row, depth] = view.start;
     match view.contiguous_mode {
         1 => row % 8 == 0 && depth * bytes % 32 == 0,
-        _ => bytes == 2 && depth % 8 == 0 && row % panel == 0 && rows % panel == 0,
+        _ => bytes == 2 && depth % 8 == 0 && row % panel == 0 && rows.is_multiple_of(panel),
     }
 }

@@ -34,7 +34,7 @@ impl Layout {
             contiguous_mode,
             panel: width.map(|width| width / bytes),
             is_dense: false,
-            is_legal: width.is_some() && extents[1 - contiguous_mode] % 8 == 0,
+            is_legal: width.is_some() && extents[1 - contiguous_mode].is_multiple_of(8),
         }
     }
 
@@ -59,7 +59,7 @@ impl Layout {
         let is_one_panel = (gap, shift, element.1 << base) == (0, 3, 16)
             && bits > 0
             && line * element.1 == 16 << bits
-            && extents[1 - contiguous_mode] % 8 == 0;
+            && extents[1 - contiguous_mode].is_multiple_of(8);
         Self {
             name,
             contiguous_mode,
