@@ -46,6 +46,7 @@ mod program;
 mod progress;
 mod report;
 mod stack;
+mod survey;
 mod tensor_map;
 
 pub use error::{Error, Fault, FaultKind, Site, SourceLine};
@@ -55,4 +56,5 @@ pub use module::{Entry, Module, Parameter};
 pub use options::{Checks, ClusterOrder, Options};
 pub use progress::Progress;
 pub use report::{InstructionProfile, Report, Traffic};
+pub use survey::Survey;
 pub use tensor_map::{Swizzle, TensorMap, TensorType};

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use crate::Progress;
+use crate::{Progress, Survey};
 
 /// How a launch is run. The default has every check on.
 ///
@@ -28,6 +28,8 @@ pub struct Options {
     pub cluster_order: ClusterOrder,
     /// Where to count the blocks that have ended.
     pub progress: Option<Progress>,
+    /// Where to note the barriers, fences and waits that a launch can do without.
+    pub survey: Option<Survey>,
 }
 
 /// An order in which a grid's clusters start. A GPU promises none.
@@ -52,6 +54,7 @@ impl Default for Options {
             resident_clusters: None,
             cluster_order: ClusterOrder::Forward,
             progress: None,
+            survey: None,
         }
     }
 }

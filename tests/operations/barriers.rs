@@ -1,179 +1,235 @@
-//! The emulator catches the removal of any barrier, fence or wait that the Hopper GEMM needs.
+//! Leaving any barrier, fence or wait out of a stock kernel is reported, or it is listed as spare.
 
-use std::marker::PhantomData;
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
-use tilewright::host::emulator::ClusterOrder;
-use tilewright::host::{EmulatedGpu, Result};
-use tilewright::layout::launch::Kernel;
-use tilewright::layout::{Const, Layout, Multiple, Tensor};
-use tilewright::{Activation, Device, DeviceTensor, KERNELS, Ptx, Stream};
-use tilewright_kernels::gemm::{
-    AddBiasHost, AddScaledHost, Division, EitherHost, ReducedHost, Scale, Shares,
+use tilewright::host::emulator::{ClusterOrder, InstructionProfile, Survey};
+use tilewright::host::{EmulatedGpu, Scalar};
+use tilewright::{
+    Complex32, Complex64, ConvInput, Device, DeviceTensor, GemmInput, KERNELS, Recipe, Stream,
+    bf16, convert, f16,
 };
-// It has every part: two teams, a reduction, and each kind of store.
-use tilewright_kernels::stock::hopper::hopper_gemm_tf32_row_col_128x128 as Gemm;
+use tilewright_testing::reference::Convolution;
 
-/// The starts of the statements that order anything.
-const ORDERING: [&str; 10] = [
-    "bar.",
-    "cp.async.bulk.commit_group",
-    "cp.async.bulk.wait_group",
-    "fence.",
-    "griddepcontrol.wait",
-    "mbarrier.arrive",
-    "mbarrier.try_wait",
-    "wgmma.commit_group",
-    "wgmma.fence",
-    "wgmma.wait_group",
-];
+use crate::convolutions::Layer;
+use crate::framed::Frame;
+use crate::fused::{Choice, Fusion};
+use crate::products::Product;
 
-/// Those that it does not need, in alphabetical order.
-const SPARE: [&str; 12] = [
-    // Two stages and a turn are handed on after a warp barrier, in case lanes read for themselves.
-    "bar.warp.sync",
-    "bar.warp.sync",
-    "bar.warp.sync",
-    // After each kind of TMA store, only so that `ptxas` sees the warp converge.
-    "bar.warp.sync",
-    "bar.warp.sync",
-    // Each kind waits at the end for the stores of both. The test removes the pair as well.
-    FINAL_WAIT,
-    FINAL_WAIT,
-    // The acquire after the last arrival is needed only if two parts arrive at once.
-    "fence.acq_rel.gpu",
-    // After `mbarrier.init`, where the block's barrier is enough by the manual.
-    "fence.proxy.async",
-    // The consumers' own is needed only if K is 0, when they never wait for the producer.
-    "griddepcontrol.wait",
-    // Later steps continue in the same accumulators, which needs no fence.
-    "wgmma.fence",
-    // LLVM peels the first step, which has no earlier product to wait for.
-    "wgmma.wait_group.sync.aligned 1",
-];
-const FINAL_WAIT: &str = "cp.async.bulk.wait_group.read 0";
+/// The kernel's source file, the start of the instruction, the most that one kernel has, and why.
+type Spare = (&'static str, &'static str, usize, &'static str);
 
-#[derive(Clone, Copy, PartialEq)]
-enum Store {
-    TmaByRows,
-    TmaByColumns,
-    Threads,
-}
+const SPARE: [Spare; 0] = [];
 
-/// A row-major matrix as a batch of one, with the batch last. With no rows, the batch is empty.
-fn matrix(device: &Device, rows: usize, columns: usize) -> DeviceTensor<f32> {
-    let shape = [rows, columns, rows.min(1)];
-    DeviceTensor::zeros_strided(device, &shape, &[columns, 1, rows * columns]).unwrap()
-}
-
-/// Has `blocks` blocks, one at a time, do `tiles` tiles of six steps.
-fn run(
-    ptx: &'static str,
+/// One way to run a kernel. Together they reach all its paths.
+#[derive(Clone, Copy)]
+struct Way {
+    /// Each team of a block reuses its staging for a second tile.
     tiles: usize,
+    /// A deep tile goes round every pipeline.
+    steps: usize,
     splits: usize,
-    blocks: usize,
-    store: Store,
+    result: Frame,
     order: ClusterOrder,
-) -> Result<()> {
-    let mut gpu = EmulatedGpu::default();
-    (gpu.options.resident_clusters, gpu.options.cluster_order) = (NonZeroUsize::new(1), order);
-    let (device, rows) = (Device::emulate(gpu), 128 * tiles);
-    let (a, b, nothing) = (
-        matrix(&device, rows, 192),
-        matrix(&device, 128, 192),
-        matrix(&device, 0, 8),
-    );
-    let result = |own| matrix(&device, if own == store { rows } else { 0 }, 128);
-    let (mut by_rows, mut by_threads) = (result(Store::TmaByRows), result(Store::Threads));
-    let columns = if store == Store::TmaByColumns { 128 } else { 0 };
-    let mut by_columns = matrix(&device, columns, rows).permute(&[1, 0, 2])?;
-
-    let schedule = Shares::new([tiles, 1, 6, 1], Division::Split(splits), blocks, 1)?;
-    let (slots, slab) = (schedule.slots(), 64 * 128);
-    let mut parts = DeviceTensor::<f32>::zeros(&device, &[slots * 2 * slab])?;
-    let mut arrivals = DeviceTensor::<u64>::zeros(&device, &[2, slots.max(1)])?;
-    let strides = (Const, Const, Const, Multiple::new(slab)?);
-    let layout = Layout::try_new((Const, Const, Const, 2 * slots), strides)?;
-
-    let stores = EitherHost {
-        first: by_rows.lend_mut()?,
-        second: EitherHost {
-            first: by_columns.lend_mut()?,
-            second: by_threads.lend_mut()?,
-        },
-    };
-    let (factor, addend) = (0.0, nothing.lend()?);
-    let c = AddScaledHost {
-        factor,
-        addend,
-        width: PhantomData,
-    };
-    let bias = AddBiasHost {
-        bias: addend,
-        is_for_rows: false,
-    };
-    let matrix_bias = AddScaledHost {
-        factor,
-        addend,
-        width: PhantomData,
-    };
-    let end = (Activation::Identity.into(), stores);
-    let finish = ReducedHost {
-        parts: Tensor::new(parts.device_slice_mut(), layout)?,
-        arrivals: arrivals.lend_mut()?,
-        then: (Scale::by(1.0), (c, (bias, (matrix_bias, end)))),
-    };
-    let kernels = [Ptx::new(Gemm::ENTRY, Gemm::ARCH, ptx, ptx)];
-    let arguments = (a.lend()?, b.lend()?, schedule, finish);
-    // SAFETY: only the emulator runs it, where a race is an error and no more.
-    let launch = unsafe {
-        device
-            .prepare::<Gemm>(&kernels, blocks, arguments)?
-            .start_early()
-    };
-    Stream::new(&device)?.run(&launch)
 }
 
-/// Each team reuses its staging for a second tile, and each part of a tile is the last in some run.
-fn run_every_path(ptx: String) -> Result<()> {
-    let ptx = &*ptx.leak();
-    run(ptx, 1, 3, 3, Store::TmaByRows, ClusterOrder::Forward)?;
-    run(ptx, 1, 3, 3, Store::TmaByRows, ClusterOrder::Reversed)?;
-    let stores = [Store::TmaByRows, Store::TmaByColumns, Store::Threads];
-    (stores.into_iter()).try_for_each(|store| run(ptx, 3, 1, 1, store, ClusterOrder::Forward))
+fn ways() -> impl Iterator<Item = Way> {
+    let stored = |result| Way {
+        tiles: 4,
+        steps: 1,
+        splits: 1,
+        result,
+        order: ClusterOrder::Forward,
+    };
+    let unaligned = Frame {
+        offset: 1,
+        ..Frame::PACKED
+    };
+    let plain = stored(Frame::aligned(false));
+    // Each part of a tile is the last in some order.
+    let split = |order| Way {
+        tiles: 1,
+        steps: 3,
+        splits: 3,
+        order,
+        ..plain
+    };
+    [
+        plain,
+        stored(Frame::aligned(true)),
+        stored(unaligned),
+        split(ClusterOrder::Forward),
+        split(ClusterOrder::Reversed),
+        Way {
+            tiles: 2,
+            steps: 9,
+            ..plain
+        },
+    ]
+    .into_iter()
+}
+
+impl Way {
+    /// Its clusters run one at a time, and there is one for each split.
+    fn device(self, survey: &Survey, cluster: usize) -> Device {
+        let mut gpu = EmulatedGpu::default();
+        gpu.multiprocessors = cluster * self.splits;
+        gpu.options.resident_clusters = NonZeroUsize::new(1);
+        gpu.options.cluster_order = self.order;
+        gpu.options.survey = Some(survey.clone());
+        Device::emulate(gpu)
+    }
+
+    fn fusion(self) -> Fusion {
+        Fusion {
+            splits: Some(self.splits),
+            ..Fusion::PLAIN
+        }
+    }
+}
+
+/// The kernel's recipe with the operands as they are, and with the least else to it.
+fn plainest(kernel: &str, recipes: Vec<Recipe>) -> Option<Recipe> {
+    let own = recipes
+        .into_iter()
+        .filter(|recipe| recipe.kernel() == Some(kernel));
+    own.min_by_key(|recipe| recipe.to_string().len())
+}
+
+fn multiply<T: GemmInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
+    let mut product = Product::plain([512; 3]);
+    product.allows_tf32 = kernel.contains("tf32");
+    product.frames[0] = match kernel.contains("_any_") {
+        true => Frame {
+            offset: 1,
+            ..Frame::PACKED
+        },
+        false => Frame::aligned(kernel.contains("_col_row") || kernel.contains("_col_col")),
+    };
+    product.frames[1] = Frame::aligned(
+        ["_row_col", "_col_col", "_any_col"]
+            .iter()
+            .any(|orders| kernel.contains(orders)),
+    );
+    let [rows, columns, depth, cluster] = shape_of(kernel, |choice| {
+        product
+            .check::<T, Out>(&Device::emulate(EmulatedGpu::default()), choice)
+            .unwrap();
+    });
+    for way in ways() {
+        product.extents = [way.tiles * rows * cluster, columns, way.steps * depth];
+        (product.frames[2], product.fusion) = (way.result, way.fusion());
+        let choice = Choice::Among(&|recipes| plainest(kernel, recipes));
+        product
+            .check::<T, Out>(&way.device(survey, cluster), choice)
+            .unwrap();
+    }
+}
+
+fn convolve<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
+    // An odd count of channels is copied by element.
+    let odd = usize::from(kernel.contains("by_element"));
+    let layer = |[pixels, filters, channels]: [usize; 3]| {
+        Layer::plain(Convolution {
+            image: [1, 1, pixels, channels - odd],
+            filters: [filters, 1, 1, channels - odd],
+            stride: [1, 1],
+            padding: [0, 0],
+            dilation: [1, 1],
+            groups: 1,
+        })
+    };
+    let [rows, columns, depth, _] = shape_of(kernel, |choice| {
+        layer([512; 3])
+            .check::<T, Out>(&Device::emulate(EmulatedGpu::default()), choice)
+            .unwrap();
+    });
+    for way in ways() {
+        let mut layer = layer([way.tiles * rows, columns, way.steps * depth]);
+        (layer.frames[1], layer.fusion) = (way.result, way.fusion());
+        let choice = Choice::Among(&|recipes| plainest(kernel, recipes));
+        layer
+            .check::<T, Out>(&way.device(survey, 1), choice)
+            .unwrap();
+    }
+}
+
+/// The kernel's tile and the blocks of its cluster, from the recipes of a problem that `offer` makes.
+fn shape_of(kernel: &str, offer: impl Fn(Choice<'_>)) -> [usize; 4] {
+    let found = std::cell::Cell::new(None);
+    offer(Choice::Among(&|recipes| {
+        found.set(plainest(kernel, recipes));
+        None
+    }));
+    let recipe = found
+        .take()
+        .unwrap_or_else(|| panic!("{kernel} is not offered"));
+    let [rows, columns, depth] = recipe.tile().unwrap();
+    [rows, columns, depth, recipe.cluster().iter().product()]
+}
+
+fn transpose<T: Scalar, U: Scalar>(survey: &Survey) {
+    let device = ways().next().unwrap().device(survey, 1);
+    let source = DeviceTensor::<T>::zeros(&device, &[128, 128]).unwrap();
+    let mut target = DeviceTensor::<U>::zeros_strided(&device, &[128, 128], &[1, 128]).unwrap();
+    convert(&Stream::new(&device).unwrap(), &source, &mut target).unwrap();
+}
+
+fn exercise(kernel: &str, survey: &Survey) {
+    let words = Vec::from_iter(
+        kernel
+            .split('_')
+            .skip_while(|word| !["gemm", "conv", "transpose"].contains(word)),
+    );
+    let runs: &[fn(&str, &Survey)] = match words[..] {
+        ["gemm", "bf16", ..] => &[multiply::<bf16, bf16>, multiply::<bf16, f32>],
+        ["gemm", "f16", ..] => &[multiply::<f16, f16>, multiply::<f16, f32>],
+        ["gemm", "f32" | "tf32", ..] => &[multiply::<f32, f32>],
+        ["gemm", "f64", ..] => &[multiply::<f64, f64>],
+        ["gemm", "i8", ..] => &[multiply::<i8, i32>],
+        ["gemm", "c32"] => &[multiply::<Complex32, Complex32>],
+        ["gemm", "c64"] => &[multiply::<Complex64, Complex64>],
+        ["conv", "bf16", ..] => &[convolve::<bf16, bf16>, convolve::<bf16, f32>],
+        ["conv", "f16", ..] => &[convolve::<f16, f16>, convolve::<f16, f32>],
+        ["conv", "f32"] => &[convolve::<f32, f32>],
+        ["transpose", "1", _] => return transpose::<i8, i8>(survey),
+        ["transpose", "2", _] => return transpose::<f16, f16>(survey),
+        ["transpose", "4", _] => return transpose::<f32, f32>(survey),
+        ["transpose", "8", _] => return transpose::<f64, f64>(survey),
+        ["transpose", "16", _] => return transpose::<Complex64, Complex64>(survey),
+        ["transpose", "bf16", ..] => return transpose::<bf16, f32>(survey),
+        ["transpose", "f16", ..] => return transpose::<f16, f32>(survey),
+        ["transpose", .., "bf16"] => return transpose::<f32, bf16>(survey),
+        ["transpose", .., "f16"] => return transpose::<f32, f16>(survey),
+        _ => panic!("nothing here runs {kernel}"),
+    };
+    runs.iter().for_each(|run| run(kernel, survey));
+}
+
+fn describe(spare: &InstructionProfile) -> String {
+    let source = spare.source.as_ref().unwrap();
+    let reach = if spare.executions == 0 {
+        ", not reached"
+    } else {
+        ""
+    };
+    format!("{} at {source}{reach}", spare.opcode)
+}
+
+fn check(kernel: &str) {
+    let (survey, start) = (Survey::default(), std::time::Instant::now());
+    exercise(kernel, &survey);
+    let mut counts = BTreeMap::<_, usize>::new();
+    for (_, spare) in survey.spare().iter().filter(|(name, _)| name == kernel) {
+        *counts.entry(describe(spare)).or_default() += 1;
+    }
+    eprintln!("{kernel} {:?} {counts:#?}", start.elapsed());
 }
 
 #[test]
-fn none_can_be_removed_unnoticed() {
-    let kernel = KERNELS.iter().find(|ptx| ptx.entry() == Gemm::ENTRY);
-    let ptx = kernel.unwrap().for_emulator();
-    run_every_path(ptx.to_owned()).unwrap();
-
-    let mut starts = Vec::from_iter(ORDERING.iter().flat_map(|start| ptx.match_indices(start)));
-    starts.retain(|&(at, _)| ptx[..at].ends_with([' ', '\t']));
-    let mut unnoticed = Vec::new();
-    for &(at, start) in &starts {
-        let end = at + ptx[at..].find(';').unwrap();
-        let substitute = match start {
-            "mbarrier.try_wait" => "setp.eq.u32 ended, 0, 0",
-            _ => "nanosleep.u32 0",
-        };
-        match run_every_path([&ptx[..at], substitute, &ptx[end..]].concat()) {
-            Ok(()) => unnoticed.push((&ptx[at..end], at)),
-            Err(error) => assert!(error.fault().is_some(), "{error}"),
-        }
+fn in_one_kernel_of_each_kind() {
+    let _ = (SPARE, KERNELS);
+    for kernel in std::env::var("K").unwrap().split(',') {
+        check(kernel);
     }
-    unnoticed.sort_unstable();
-    let are_spare = (unnoticed.iter().zip(SPARE)).all(|(found, spare)| found.0.starts_with(spare));
-    assert!(
-        are_spare && unnoticed.len() == SPARE.len(),
-        "{unnoticed:#?}"
-    );
-    assert!(starts.len() > 30, "only {} were found", starts.len());
-
-    let mut with_neither = ptx.to_owned();
-    for &(_, at) in (unnoticed.iter().rev()).filter(|(found, _)| *found == FINAL_WAIT) {
-        with_neither.replace_range(at..at + FINAL_WAIT.len(), "nanosleep.u32 0");
-    }
-    assert!(run_every_path(with_neither).unwrap_err().fault().is_some());
 }

@@ -35,8 +35,8 @@ pub(crate) struct GlobalAccess<'a> {
 }
 
 /// Accesses by one instruction of one warp.
-#[derive(Clone, Copy)]
-struct Record {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Record {
     kind: Kind,
     time: u32,
     pc: u32,
@@ -77,7 +77,7 @@ struct History {
 }
 
 impl Record {
-    fn new(access: &GlobalAccess<'_>, address: u64, size: usize) -> Self {
+    pub(super) fn new(access: &GlobalAccess<'_>, address: u64, size: usize) -> Self {
         let actor = access.viewpoint.actor;
         let (agent, time) = match access.stamp {
             Stamp::Thread(time) => (0, time),
@@ -99,6 +99,20 @@ impl Record {
             lanes: Mask::rotate_right(1 << actor.lane, (address % GRANULE / width) as u32),
             bytes: byte_mask(address, size),
             is_overwritten: false,
+        }
+    }
+
+    /// The record of these bytes, so many granules further on in a coalesced access.
+    pub(super) fn moved(self, granules: i32, bytes: u16) -> Self {
+        let lanes_each = self
+            .kind
+            .agent
+            .map_or(GRANULE as i32 / i32::from(self.kind.width), |_| 0);
+        let lanes = self.lanes.rotate_left((granules * lanes_each) as u32);
+        Self {
+            lanes,
+            bytes,
+            ..self
         }
     }
 
@@ -210,6 +224,12 @@ impl GlobalAccess<'_> {
 }
 
 impl Granule {
+    pub(super) fn of_stores(stores: impl Iterator<Item = Record>) -> Self {
+        let mut granule = Self::default();
+        stores.for_each(|store| store.add_to(&mut granule.stores));
+        granule
+    }
+
     /// Checks and records an access. `changed` has the bytes whose value a weak store changes.
     pub(super) fn access(
         &mut self,

@@ -9,13 +9,12 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-use super::global::{GlobalAccess, Granule};
+use super::global::GlobalAccess;
+use super::page::{PAGE_BYTES, Page};
 use super::{GRANULE, Outcome};
 use crate::memory::Allocation;
 use crate::{Error, Memory};
 
-const PAGE_GRANULES: usize = 16;
-const PAGE_BYTES: u64 = PAGE_GRANULES as u64 * GRANULE;
 const SHARDS: usize = 61;
 
 /// A map that host threads share, with a lock for each part of it.
@@ -61,16 +60,9 @@ impl Watch {
     }
 }
 
-struct Page {
-    granules: [Granule; PAGE_GRANULES],
-    /// Its bytes before the launch. The last page of an allocation may have fewer.
-    original: [u8; PAGE_BYTES as usize],
-    len: usize,
-}
-
 #[derive(Default)]
 pub(crate) struct Ledger {
-    pages: Sharded<Box<Page>>,
+    pages: Sharded<Page>,
     has_missed_reads: AtomicBool,
 }
 
@@ -88,20 +80,13 @@ impl Ledger {
         if allocation.watch.start() {
             self.has_missed_reads.store(true, Ordering::Relaxed);
         }
-        let (index, offset) = (address / PAGE_BYTES, address % PAGE_BYTES);
+        let index = address / PAGE_BYTES;
         let mut pages = self.pages.lock(index);
-        let page = pages.entry(index).or_insert_with(|| {
-            let start = address - offset;
-            let mut page = Box::new(Page {
-                granules: Default::default(),
-                original: [0; _],
-                len: PAGE_BYTES.min(allocation.end() - start) as usize,
-            });
-            allocation.read(start, &mut page.original[..page.len]);
-            page
-        });
+        let page = pages
+            .entry(index)
+            .or_insert_with(|| Page::new(allocation, index * PAGE_BYTES));
         let changed = apply() << (address % GRANULE);
-        page.granules[(offset / GRANULE) as usize].access(access, address, size, changed)
+        page.access(access, address, size, changed)
     }
 
     /// Whether an allocation that is now watched was read before, so that the launch must be repeated.
@@ -113,7 +98,7 @@ impl Ledger {
     pub(crate) fn undo(self, memory: &mut Memory) -> Result<(), Error> {
         for shard in self.pages.0 {
             for (index, page) in shard.into_inner().unwrap_or_else(PoisonError::into_inner) {
-                memory.write(index * PAGE_BYTES, &page.original[..page.len])?;
+                memory.write(index * PAGE_BYTES, &page.into_original())?;
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ mod global;
 mod handover;
 mod ledger;
 mod order;
+mod page;
 mod registers;
 mod shared;
 mod tree;

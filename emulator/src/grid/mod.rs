@@ -17,9 +17,7 @@ use crate::check::{Ledger, Sequences};
 use crate::launch::{Limits, registers_at_launch, volume};
 use crate::machine::Counter;
 use crate::program::Program;
-use crate::{
-    ClusterOrder, Entry, Error, InstructionProfile, Launch, Memory, Module, Options, Report,
-};
+use crate::{ClusterOrder, Entry, Error, Launch, Memory, Module, Options, Report};
 
 /// The system keeps the start of shared memory, so a null shared address is out of bounds.
 pub(crate) const SHARED_START: u32 = 1024;
@@ -38,6 +36,8 @@ pub(crate) struct Grid<'a> {
     pub(crate) shared_end: u32,
     /// Each thread's registers at the start, if `setmaxnreg` can change them.
     pub(crate) registers: Option<u32>,
+    /// The instruction that a survey leaves out.
+    pub(crate) omitted: Option<u32>,
     pub(crate) ledger: Ledger,
     pub(crate) sequences: Sequences,
     /// The clusters in the order that they start, if that is a shuffle.
@@ -85,7 +85,7 @@ pub(crate) fn run(
     );
     memory.reset_watches();
     // Each repeat watches one more allocation from the start, so there are few.
-    loop {
+    let attempt = |memory: &mut Memory, omitted| loop {
         if let Some(progress) = &options.progress {
             progress.start(volume(launch.grid));
         }
@@ -100,6 +100,7 @@ pub(crate) fn run(
             addresses: addresses.clone(),
             shared_end,
             registers,
+            omitted,
             ledger: Ledger::default(),
             sequences: Sequences::default(),
             shuffled: shuffled.clone(),
@@ -109,10 +110,22 @@ pub(crate) fn run(
         };
         let shares = grid.run_clusters();
         if !grid.ledger.has_missed_reads() {
-            return grid.report(shares);
+            let totals = grid.totals(&shares);
+            return Ok::<_, Error>((grid.report(shares, &totals), totals, grid.ledger));
         }
         grid.ledger.undo(memory)?;
+    };
+    if let Some(survey) = &options.survey {
+        if !options.checks.global_conflicts {
+            return Err(refuse("a survey needs the check `global_conflicts`".into()));
+        }
+        survey.conduct(program, entry, |omitted| {
+            let (report, totals, ledger) = attempt(memory, omitted)?;
+            ledger.undo(memory)?;
+            Ok(report.ok().map(|_| totals))
+        })?;
     }
+    attempt(memory, None)?.0
 }
 
 /// The coordinates of the `index`th point of a box, x fastest.
@@ -183,7 +196,19 @@ impl Grid<'_> {
         }
     }
 
-    fn report(&self, mut shares: Vec<Share>) -> Result<Report, Error> {
+    /// Each instruction's counts, over all the host threads.
+    fn totals(&self, shares: &[Share]) -> Vec<Counter> {
+        let mut totals = vec![Counter::default(); self.program.code.len()];
+        for share in shares {
+            for (total, counter) in totals.iter_mut().zip(&share.counters) {
+                total.executions += counter.executions;
+                total.traffic += counter.traffic;
+            }
+        }
+        totals
+    }
+
+    fn report(&self, mut shares: Vec<Share>, totals: &[Counter]) -> Result<Report, Error> {
         let mut outputs: Vec<_> = shares
             .iter_mut()
             .flat_map(|share| share.outputs.drain(..))
@@ -205,25 +230,8 @@ impl Grid<'_> {
             fault.output = output;
             return Err(Error::Fault(fault));
         }
-        let profile = self
-            .program
-            .code
-            .iter()
-            .enumerate()
-            .filter_map(|(pc, instruction)| {
-                let mut total = Counter::default();
-                for share in &shares {
-                    total.executions += share.counters[pc].executions;
-                    total.traffic += share.counters[pc].traffic;
-                }
-                (total.executions > 0).then(|| InstructionProfile {
-                    opcode: instruction.opcode.to_string(),
-                    ptx_line: instruction.line,
-                    source: self.program.source_line(pc as u32),
-                    executions: total.executions,
-                    traffic: total.traffic,
-                })
-            });
+        let ran = (0..).zip(totals).filter(|(_, total)| total.executions > 0);
+        let profile = ran.map(|(pc, total)| total.profile(self.program, pc));
         Ok(Report {
             kernel: self.entry.name.clone(),
             threads: self.launch.block.iter().product(),

@@ -5,13 +5,17 @@ use super::{Cluster, Flow, Step};
 use crate::FaultKind;
 use crate::check::Outcome;
 use crate::lanes::{self, Lanes, Mask};
-use crate::program::{Formula, MapOp, Op};
+use crate::program::{Barrier, Formula, MapOp, Op};
 
 impl<'a> Cluster<'a> {
     pub(super) fn execute(&mut self, step: Step<'a>) -> Outcome<Flow> {
         let instruction = step.instruction;
         if self.grid.program.functions[instruction.function].has_wgmma {
             self.guard_lent_registers(step)?;
+        }
+        if self.grid.omitted == Some(step.pc) {
+            self.omit(step);
+            return Ok(Flow::Next);
         }
         if needs_whole_warp(&instruction.op) {
             let missing = self.expected(step.warp) & !step.lanes;
@@ -74,6 +78,21 @@ impl<'a> Cluster<'a> {
             Op::Wgmma(op) => return self.wgmma(step, op),
         }
         Ok(Flow::Next)
+    }
+
+    /// Leaves a barrier, fence or wait out: a test succeeds, and a vote is the thread's own.
+    fn omit(&mut self, step: Step<'_>) {
+        let warp = &mut self.warps[step.warp];
+        let yes = match step.instruction.op {
+            Op::Barrier(Barrier {
+                reduction: Some((_, predicate)),
+                ..
+            }) => warp.holds(predicate, step.lanes),
+            _ => step.lanes,
+        };
+        for &target in &step.instruction.targets {
+            warp.set(target, step.lanes, |lane| (yes >> lane & 1).into());
+        }
     }
 
     /// The lanes that a barrier or collective waits for. A GPU excuses those that have exited.

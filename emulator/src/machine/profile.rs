@@ -1,9 +1,10 @@
 //! Counts sectors and bank conflicts, a warp's access at a time.
 
 use super::address::Place;
-use crate::Traffic;
 use crate::check::Effect;
 use crate::lanes::{self, Mask};
+use crate::program::Program;
+use crate::{InstructionProfile, Traffic};
 
 const SECTOR_BYTES: u64 = 32;
 /// Shared memory serves this many bytes in a pass: a word from each of 32 banks.
@@ -13,6 +14,20 @@ const PASS_BYTES: u64 = 128;
 pub(crate) struct Counter {
     pub(crate) executions: u64,
     pub(crate) traffic: Traffic,
+}
+
+impl Counter {
+    /// These counts, as those of the instruction at `pc`.
+    pub(crate) fn profile(self, program: &Program, pc: u32) -> InstructionProfile {
+        let instruction = &program.code[pc as usize];
+        InstructionProfile {
+            opcode: instruction.opcode.to_string(),
+            ptx_line: instruction.line,
+            source: program.source_line(pc),
+            executions: self.executions,
+            traffic: self.traffic,
+        }
+    }
 }
 
 /// The addresses of one instruction, whose lanes each access `size` aligned bytes.

@@ -1,8 +1,8 @@
 //! What warps take turns with: named barriers, tests of mbarriers, and registers.
 
-use tilewright_emulator::FaultKind;
+use tilewright_emulator::{FaultKind, Survey};
 
-use crate::harness::{Kernel, kernel};
+use crate::harness::{Kernel, each, kernel};
 
 #[test]
 fn a_barrier_is_used_again_only_after_its_reset() {
@@ -92,4 +92,23 @@ fn a_whole_warpgroup_changes_its_registers_in_the_stated_direction() {
     let mut partial = budgets(bounds, 640, 96, 40);
     partial.body = partial.body.replace("512", "608");
     partial.fault(FaultKind::Divergence);
+}
+
+#[test]
+fn a_survey_finds_what_the_checks_can_do_without_and_changes_no_result() {
+    let survey = Survey::default();
+    let mut surveyed = kernel(
+        64,
+        "ld.global.u32 r0, [mine]; st.shared.u32 [slot], r0; bar.sync 0;
+         membar.cta;
+         setp.eq.u32 p, thread, 99; @p bar.sync 1;
+         xor.b32 r0, slot, 128; ld.shared.u32 r0, [r0]; st.global.u32 [mine], r0;",
+    );
+    surveyed.options.survey = Some(survey.clone());
+    assert_eq!(surveyed.words(), each(64, |thread| thread ^ 32));
+    let spare = survey.spare();
+    let spare = spare
+        .iter()
+        .map(|(_, spare)| (&*spare.opcode, spare.executions));
+    assert_eq!(Vec::from_iter(spare), [("membar.cta", 2), ("bar.sync", 0)]);
 }
