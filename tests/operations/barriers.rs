@@ -1,12 +1,12 @@
 //! Leaving any barrier, fence or wait out of a stock kernel is reported, or it is listed as spare.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 
-use tilewright::host::emulator::{ClusterOrder, InstructionProfile, Survey};
+use tilewright::host::emulator::{ClusterOrder, Survey};
 use tilewright::host::{EmulatedGpu, Scalar};
 use tilewright::{
-    Complex32, Complex64, ConvInput, Device, DeviceTensor, GemmInput, KERNELS, Recipe, Stream,
+    Complex32, Complex64, ConvInput, Device, DeviceTensor, GemmInput, KERNELS, Ptx, Recipe, Stream,
     bf16, convert, f16,
 };
 use tilewright_testing::reference::Convolution;
@@ -16,26 +16,55 @@ use crate::framed::Frame;
 use crate::fused::{Choice, Fusion};
 use crate::products::Product;
 
-/// The kernel's source file, the start of the instruction, the most that one kernel has, and why.
-type Spare = (&'static str, &'static str, usize, &'static str);
-
-const SPARE: [Spare; 0] = [];
+/// Instructions that no check misses: their source file, how their names start, and the most that
+/// one kernel has.
+const SPARE: [(&str, &str, usize); 14] = [
+    // It frees the staging for a block's next tile, and a stock launch gives each block one.
+    ("multistage.rs", "bar.sync", 1),
+    // The last wait has only empty groups left. A kernel that loads by element has no others.
+    ("multistage.rs", "cp.async.wait_group", 2),
+    ("multistage.rs", "cp.async.commit_group", 4),
+    // After each kind of TMA store, only so that `ptxas` sees the warp converge.
+    ("stores.rs", "bar.warp.sync", 4),
+    // A stage or a turn is handed on after a warp barrier, in case lanes read for themselves.
+    ("main_loop.rs", "bar.warp.sync", 2),
+    ("hopper.rs", "bar.warp.sync", 1),
+    // Later steps continue in the same accumulators, which needs no fence.
+    ("main_loop.rs", "wgmma.fence", 1),
+    // LLVM peels the first step, which has no earlier product to wait for.
+    ("main_loop.rs", "wgmma.wait_group", 1),
+    // The acquire after the last arrival is needed only if two parts arrive at once.
+    ("reduced.rs", "fence.acq_rel.gpu", 1),
+    // Each kind of store waits at the end for those of all kinds, so any one wait would do.
+    ("hopper.rs", "cp.async.bulk.wait_group.read", 4),
+    // One follows `mbarrier.init`, where the block's barrier is enough by the manual.
+    ("hopper.rs", "fence.proxy.async", 1),
+    // The consumers' own is needed only if K is 0, when they never wait for the producer.
+    ("hopper.rs", "griddepcontrol.wait", 1),
+    // A cluster's producer waits at the end for each stage, and the last is freed after the others.
+    ("hopper.rs", "mbarrier.try_wait", 3),
+    // It is needed only if C is the result, which the tests of products cover.
+    ("steps.rs", "fence.proxy.async.global", 2),
+];
 
 /// One way to run a kernel. Together they reach all its paths.
 #[derive(Clone, Copy)]
 struct Way {
-    /// Each team of a block reuses its staging for a second tile.
     tiles: usize,
-    /// A deep tile goes round every pipeline.
     steps: usize,
     splits: usize,
     result: Frame,
     order: ClusterOrder,
 }
 
-fn ways() -> impl Iterator<Item = Way> {
+/// Those for a tile of these rows and columns.
+fn ways(rows: usize, columns: usize) -> [Way; 6] {
+    // A step takes at most 128 bytes of each row and column. Small tiles go to two teams in turn.
+    let stages = (227 << 10) / (128 * (rows + columns));
+    let teams = if rows * columns <= 128 * 128 { 2 } else { 1 };
+    // Each team fills both buffers of its queue of stores, and then reuses the first.
     let stored = |result| Way {
-        tiles: 4,
+        tiles: 3 * teams,
         steps: 1,
         splits: 1,
         result,
@@ -61,12 +90,11 @@ fn ways() -> impl Iterator<Item = Way> {
         split(ClusterOrder::Forward),
         split(ClusterOrder::Reversed),
         Way {
-            tiles: 2,
-            steps: 9,
+            tiles: teams + 1,
+            steps: stages + 2,
             ..plain
         },
     ]
-    .into_iter()
 }
 
 impl Way {
@@ -116,23 +144,25 @@ fn multiply<T: GemmInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
             .check::<T, Out>(&Device::emulate(EmulatedGpu::default()), choice)
             .unwrap();
     });
-    for way in ways() {
+    for way in ways(rows, columns) {
         product.extents = [way.tiles * rows * cluster, columns, way.steps * depth];
         (product.frames[2], product.fusion) = (way.result, way.fusion());
         let choice = Choice::Among(&|recipes| plainest(kernel, recipes));
-        product
-            .check::<T, Out>(&way.device(survey, cluster), choice)
-            .unwrap();
+        let ran = product.check::<T, Out>(&way.device(survey, cluster), choice);
+        assert!(
+            ran.unwrap().iter().any(|name| name == kernel),
+            "{kernel} did not run"
+        );
     }
 }
 
 fn convolve<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
     // An odd count of channels is copied by element.
     let odd = usize::from(kernel.contains("by_element"));
-    let layer = |[pixels, filters, channels]: [usize; 3]| {
+    let layer = |[pixels, filters, depth]: [usize; 3]| {
         Layer::plain(Convolution {
-            image: [1, 1, pixels, channels - odd],
-            filters: [filters, 1, 1, channels - odd],
+            image: [1, 1, pixels + 1, depth / 2 - odd],
+            filters: [filters, 1, 2, depth / 2 - odd],
             stride: [1, 1],
             padding: [0, 0],
             dilation: [1, 1],
@@ -144,13 +174,15 @@ fn convolve<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
             .check::<T, Out>(&Device::emulate(EmulatedGpu::default()), choice)
             .unwrap();
     });
-    for way in ways() {
+    for way in ways(rows, columns) {
         let mut layer = layer([way.tiles * rows, columns, way.steps * depth]);
         (layer.frames[1], layer.fusion) = (way.result, way.fusion());
         let choice = Choice::Among(&|recipes| plainest(kernel, recipes));
-        layer
-            .check::<T, Out>(&way.device(survey, 1), choice)
-            .unwrap();
+        let ran = layer.check::<T, Out>(&way.device(survey, 1), choice);
+        assert!(
+            ran.unwrap().iter().any(|name| name == kernel),
+            "{kernel} did not run"
+        );
     }
 }
 
@@ -168,11 +200,13 @@ fn shape_of(kernel: &str, offer: impl Fn(Choice<'_>)) -> [usize; 4] {
     [rows, columns, depth, recipe.cluster().iter().product()]
 }
 
-fn transpose<T: Scalar, U: Scalar>(survey: &Survey) {
-    let device = ways().next().unwrap().device(survey, 1);
+fn transpose<T: Scalar, U: Scalar>(kernel: &str, survey: &Survey) {
+    let device = ways(128, 128)[0].device(survey, 1);
     let source = DeviceTensor::<T>::zeros(&device, &[128, 128]).unwrap();
     let mut target = DeviceTensor::<U>::zeros_strided(&device, &[128, 128], &[1, 128]).unwrap();
-    convert(&Stream::new(&device).unwrap(), &source, &mut target).unwrap();
+    let stream = Stream::new(&device).unwrap();
+    convert(&stream, &source, &mut target).unwrap();
+    assert_eq!(stream.take_reports()[0].kernel, kernel);
 }
 
 fn exercise(kernel: &str, survey: &Survey) {
@@ -192,44 +226,78 @@ fn exercise(kernel: &str, survey: &Survey) {
         ["conv", "bf16", ..] => &[convolve::<bf16, bf16>, convolve::<bf16, f32>],
         ["conv", "f16", ..] => &[convolve::<f16, f16>, convolve::<f16, f32>],
         ["conv", "f32"] => &[convolve::<f32, f32>],
-        ["transpose", "1", _] => return transpose::<i8, i8>(survey),
-        ["transpose", "2", _] => return transpose::<f16, f16>(survey),
-        ["transpose", "4", _] => return transpose::<f32, f32>(survey),
-        ["transpose", "8", _] => return transpose::<f64, f64>(survey),
-        ["transpose", "16", _] => return transpose::<Complex64, Complex64>(survey),
-        ["transpose", "bf16", ..] => return transpose::<bf16, f32>(survey),
-        ["transpose", "f16", ..] => return transpose::<f16, f32>(survey),
-        ["transpose", .., "bf16"] => return transpose::<f32, bf16>(survey),
-        ["transpose", .., "f16"] => return transpose::<f32, f16>(survey),
+        ["transpose", "1", _] => &[transpose::<i8, i8>],
+        ["transpose", "2", _] => &[transpose::<f16, f16>],
+        ["transpose", "4", _] => &[transpose::<f32, f32>],
+        ["transpose", "8", _] => &[transpose::<f64, f64>],
+        ["transpose", "16", _] => &[transpose::<Complex64, Complex64>],
+        ["transpose", "bf16", ..] => &[transpose::<bf16, f32>],
+        ["transpose", "f16", ..] => &[transpose::<f16, f32>],
+        ["transpose", .., "bf16"] => &[transpose::<f32, bf16>],
+        ["transpose", .., "f16"] => &[transpose::<f32, f16>],
         _ => panic!("nothing here runs {kernel}"),
     };
     runs.iter().for_each(|run| run(kernel, survey));
 }
 
-fn describe(spare: &InstructionProfile) -> String {
-    let source = spare.source.as_ref().unwrap();
-    let reach = if spare.executions == 0 {
-        ", not reached"
-    } else {
-        ""
-    };
-    format!("{} at {source}{reach}", spare.opcode)
-}
-
-fn check(kernel: &str) {
-    let (survey, start) = (Survey::default(), std::time::Instant::now());
-    exercise(kernel, &survey);
-    let mut counts = BTreeMap::<_, usize>::new();
-    for (_, spare) in survey.spare().iter().filter(|(name, _)| name == kernel) {
-        *counts.entry(describe(spare)).or_default() += 1;
+/// Tries each kernel that has any barrier, and whose name is chosen.
+fn check(is_chosen: impl Fn(&str) -> bool) {
+    if !crate::device().is_emulator() {
+        return tilewright_testing::skip("it needs no GPU, and takes minutes");
     }
-    eprintln!("{kernel} {:?} {counts:#?}", start.elapsed());
+    let has_barriers = |ptx: &&Ptx| {
+        ["bar.", "barrier."]
+            .iter()
+            .any(|name| ptx.for_emulator().contains(name))
+    };
+    let kernels = KERNELS.iter().filter(has_barriers).map(Ptx::entry);
+    let kernels = BTreeSet::from_iter(kernels.filter(|kernel| is_chosen(kernel)));
+    assert!(!kernels.is_empty());
+    let mut unlisted = Vec::new();
+    for kernel in kernels {
+        let survey = Survey::default();
+        exercise(kernel, &survey);
+        let mut counts = BTreeMap::<_, usize>::new();
+        for (_, spare) in survey
+            .spare()
+            .into_iter()
+            .filter(|(name, _)| name == kernel)
+        {
+            let source = spare.source.unwrap();
+            let listed = SPARE.iter().find(|(file, start, _)| {
+                source.file.ends_with(file) && spare.opcode.starts_with(start)
+            });
+            let count = counts.entry(listed).or_default();
+            *count += 1;
+            if listed.is_none_or(|&(.., most)| *count > most) {
+                unlisted.push(format!(
+                    "{kernel}: {} at {source}, run {} times",
+                    spare.opcode, spare.executions
+                ));
+            }
+        }
+    }
+    assert!(unlisted.is_empty(), "nothing missed these: {unlisted:#?}");
 }
 
 #[test]
-fn in_one_kernel_of_each_kind() {
-    let _ = (SPARE, KERNELS);
-    for kernel in std::env::var("K").unwrap().split(',') {
-        check(kernel);
-    }
+fn in_the_kernels_for_sm_80() {
+    check(|kernel| !kernel.starts_with("hopper"));
+}
+
+#[test]
+fn in_the_kernels_with_clusters() {
+    check(|kernel| kernel.starts_with("hopper_cluster"));
+}
+
+#[test]
+fn in_the_small_hopper_kernels() {
+    check(|kernel| kernel.starts_with("hopper_small"));
+}
+
+#[test]
+fn in_the_other_hopper_kernels() {
+    check(|kernel| {
+        kernel.starts_with("hopper") && !kernel.contains("cluster") && !kernel.contains("small")
+    });
 }
