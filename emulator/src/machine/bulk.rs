@@ -88,10 +88,7 @@ impl<'a> Cluster<'a> {
         transfer: &Transfer<'_>,
     ) -> Outcome<SharedPlace> {
         let at = self.warps[step.warp].addresses(address)[lanes::first(step.lanes)];
-        // A swizzle moves bytes anywhere within its span.
-        let size = transfer
-            .size
-            .next_multiple_of(transfer.swizzle.width() as usize);
+        let size = transfer.shared_bytes();
         self.locate_shared(step.leader(), address.space, at, size, transfer.alignment)
     }
 
@@ -197,9 +194,7 @@ impl<'a> Cluster<'a> {
         // What lies outside the tensor is not stored, so it need not have been written.
         for run in &transfer.runs {
             for done in (0..run.size).step_by(16) {
-                let chunk = source.at(transfer
-                    .swizzle
-                    .apply(source.offset + (run.start + done) as u32));
+                let chunk = transfer.places(source)(run.start + done);
                 self.note_shared(chunk, (run.size - done).min(16), &access)?;
             }
         }

@@ -4,18 +4,19 @@ use super::Cluster;
 use super::address::{SharedPlace, require_alignment};
 use crate::check::{Actor, Outcome, Viewpoint};
 use crate::memory::Allocation;
-use crate::numeric::Scalar;
 use crate::program::{BulkRegion, Register};
 use crate::{FaultKind, Swizzle, TensorMap, TensorType};
 
-/// A dense box in shared memory, and the parts of it that have a counterpart in global memory.
+/// A box in shared memory, and the parts of it that have a counterpart in global memory.
 #[derive(Clone)]
 pub(super) struct Transfer<'a> {
     /// What its thread knew when it started.
     pub(super) start: Viewpoint,
     pub(super) size: usize,
     pub(super) alignment: usize,
-    pub(super) swizzle: Swizzle,
+    swizzle: Swizzle,
+    /// A row that is narrower than its swizzle still takes the swizzle's whole span.
+    narrow_row: Option<u32>,
     pub(super) element: Option<TensorType>,
     pub(super) fill: [u8; 16],
     pub(super) runs: Vec<Run<'a>>,
@@ -33,10 +34,23 @@ pub(super) struct Run<'a> {
 impl Transfer<'_> {
     /// Where each 16 bytes of the box are kept.
     pub(super) fn chunks(&self, start: SharedPlace) -> impl Iterator<Item = SharedPlace> + use<> {
-        let swizzle = self.swizzle;
-        (start.offset..start.offset + self.size as u32)
-            .step_by(16)
-            .map(move |offset| start.at(swizzle.apply(offset)))
+        (0..self.size).step_by(16).map(self.places(start))
+    }
+
+    /// Where the byte at each offset in the box is kept.
+    pub(super) fn places(&self, start: SharedPlace) -> impl Fn(usize) -> SharedPlace + use<> {
+        let (swizzle, narrow_row) = (self.swizzle, self.narrow_row);
+        move |offset| {
+            let offset = offset as u32;
+            let spread = |row| offset / row * swizzle.width() + offset % row;
+            start.at(swizzle.apply(start.offset + narrow_row.map_or(offset, spread)))
+        }
+    }
+
+    /// The shared memory that it spans. A swizzle moves bytes anywhere within a row's span.
+    pub(super) fn shared_bytes(&self) -> usize {
+        let width = self.swizzle.width() as usize;
+        self.size / self.narrow_row.map_or(width, |row| row as usize) * width
     }
 
     pub(super) fn global_bytes(&self) -> u64 {
@@ -93,6 +107,7 @@ impl<'a> Cluster<'a> {
             size,
             alignment: 16,
             swizzle: Swizzle::None,
+            narrow_row: None,
             element: None,
             fill: [0; 16],
             runs,
@@ -189,17 +204,16 @@ impl<'a> Cluster<'a> {
             ))
         });
         let runs = runs.collect::<Outcome<_>>()?;
-        let fill = match scalar {
-            Scalar::Float(format) if map.nan_fill => format.nan().to_le_bytes(),
-            _ => [0; 8],
-        };
+        // A GPU repeats these 16 bits, which is a NaN of every type.
+        let fill = if map.nan_fill { 0x7ff7_u16 } else { 0 }.to_le_bytes();
         Ok(Transfer {
             start: self.order.fork(actor),
             size: rows * row_bytes,
             alignment: 128,
             swizzle: map.swizzle,
+            narrow_row: Some(row_bytes as u32).filter(|&row| row < map.swizzle.width()),
             element: Some(map.element),
-            fill: std::array::from_fn(|index| fill[index % scalar.bytes()]),
+            fill: std::array::from_fn(|index| fill[index % 2]),
             runs,
         })
     }

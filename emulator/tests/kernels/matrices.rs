@@ -1,7 +1,7 @@
 //! Forms of TMA and the matrix instructions that no witness has, as the PTX manual draws them.
 
 use half::f16;
-use tilewright_emulator::{FaultKind, TensorMap, TensorType};
+use tilewright_emulator::{FaultKind, Swizzle, TensorMap, TensorType};
 
 use crate::harness::{Kernel, each, kernel, wait};
 
@@ -34,9 +34,40 @@ fn a_box_of_rank_three_is_clipped_on_every_side() {
     };
     let expected = each(32, |word| match (word % 4, word / 4 % 4, word / 16) {
         (x @ 0..2, y @ 1..3, 0) => 256 + 16 * (2 * y - 1) + 4 + x,
-        _ => 0x7fff_ffff,
+        _ => 0x7ff7_7ff7,
     });
     assert_eq!(kernel.words(), expected);
+}
+
+#[test]
+fn a_row_narrower_than_its_swizzle_takes_the_whole_span() {
+    let map = |data| {
+        TensorMap::tiled(TensorType::U32, data, &[64, 64], &[256], &[8, 4])
+            .swizzle(Swizzle::Bytes128)
+    };
+    // Each thread reads its own element of the box, and the box is then stored four rows down.
+    let body = format!(
+        "@leader mbarrier.init.shared.b64 [full], 1; bar.sync 0;
+         @leader mbarrier.arrive.expect_tx.shared.b64 _, [full], 128;
+         @leader cp.async.bulk.tensor.2d.{INTO_SHARED}, [map, {{8, 1}}], [full];
+         {} shr.u32 r1, thread, 3; and.b32 r2, thread, 7; shl.b32 r3, r1, 2; xor.b32 r2, r2, r3;
+         mad.lo.u32 r2, r1, 32, r2; mad.lo.u32 r2, r2, 4, smem;
+         ld.shared.u32 r0, [r2]; st.global.u32 [mine], r0;
+         @leader cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [map, {{8, 5}}], [smem];
+         cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;",
+        wait("full", 0)
+    );
+    let (words, _) = Kernel {
+        map,
+        ..kernel(32, &body)
+    }
+    .run();
+    let element = |thread| 64 * (1 + thread / 8) + 8 + thread % 8;
+    assert_eq!(words[..32], each(32, element));
+    assert_eq!(
+        each(32, |at| words[element(at) as usize + 256]),
+        words[..32]
+    );
 }
 
 #[test]
