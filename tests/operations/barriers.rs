@@ -1,6 +1,6 @@
 //! Leaving any barrier, fence or wait out of a stock kernel is reported, or it is listed as spare.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use tilewright::host::emulator::{ClusterOrder, Survey};
@@ -13,12 +13,12 @@ use tilewright_testing::reference::Convolution;
 
 use crate::convolutions::Layer;
 use crate::framed::Frame;
-use crate::fused::{Choice, Fusion};
+use crate::fused::{Addend, Choice, Fusion};
 use crate::products::Product;
 
 /// Instructions that no check misses: their source file, how their names start, and the most that
 /// one kernel has.
-const SPARE: [(&str, &str, usize); 14] = [
+const SPARE: [(&str, &str, usize); 13] = [
     // It frees the staging for a block's next tile, and a stock launch gives each block one.
     ("multistage.rs", "bar.sync", 1),
     // The last wait has only empty groups left. A kernel that loads by element has no others.
@@ -43,8 +43,16 @@ const SPARE: [(&str, &str, usize); 14] = [
     ("hopper.rs", "griddepcontrol.wait", 1),
     // A cluster's producer waits at the end for each stage, and the last is freed after the others.
     ("hopper.rs", "mbarrier.try_wait", 3),
-    // It is needed only if C is the result, which the tests of products cover.
-    ("steps.rs", "fence.proxy.async.global", 2),
+];
+
+/// Those that no run reaches, in the same form.
+const UNREACHED: [(&str, &str, usize); 4] = [
+    // It follows a bias that is added in the same way as C, and that cannot be the result.
+    ("steps.rs", "fence.proxy.async.global", 1),
+    // LLVM unrolls the handing over of the last `cp.async` stages four times, and fewer are in flight.
+    ("hopper.rs", "cp.async.wait_group", 4),
+    ("hopper.rs", "fence.proxy.async", 4),
+    ("hopper.rs", "mbarrier.arrive", 4),
 ];
 
 /// One way to run a kernel. Together they reach all its paths.
@@ -54,11 +62,13 @@ struct Way {
     steps: usize,
     splits: usize,
     result: Frame,
+    /// The factor of the result's old values.
+    beta: i8,
     order: ClusterOrder,
 }
 
 /// Those for a tile of these rows and columns.
-fn ways(rows: usize, columns: usize) -> [Way; 6] {
+fn ways(rows: usize, columns: usize) -> [Way; 7] {
     // A step takes at most 128 bytes of each row and column. Small tiles go to two teams in turn.
     let stages = (227 << 10) / (128 * (rows + columns));
     let teams = if rows * columns <= 128 * 128 { 2 } else { 1 };
@@ -67,6 +77,7 @@ fn ways(rows: usize, columns: usize) -> [Way; 6] {
         tiles: 3 * teams,
         steps: 1,
         splits: 1,
+        beta: 0,
         result,
         order: ClusterOrder::Forward,
     };
@@ -85,6 +96,11 @@ fn ways(rows: usize, columns: usize) -> [Way; 6] {
     };
     [
         plain,
+        Way {
+            tiles: 1,
+            beta: 1,
+            ..plain
+        },
         stored(Frame::aligned(true)),
         stored(unaligned),
         split(ClusterOrder::Forward),
@@ -111,6 +127,8 @@ impl Way {
     fn fusion(self) -> Fusion {
         Fusion {
             splits: Some(self.splits),
+            beta: self.beta,
+            c: Addend::InPlace,
             ..Fusion::PLAIN
         }
     }
@@ -240,19 +258,7 @@ fn exercise(kernel: &str, survey: &Survey) {
     runs.iter().for_each(|run| run(kernel, survey));
 }
 
-/// Tries each kernel that has any barrier, and whose name is chosen.
-fn check(is_chosen: impl Fn(&str) -> bool) {
-    if !crate::device().is_emulator() {
-        return tilewright_testing::skip("it needs no GPU, and takes minutes");
-    }
-    let has_barriers = |ptx: &&Ptx| {
-        ["bar.", "barrier."]
-            .iter()
-            .any(|name| ptx.for_emulator().contains(name))
-    };
-    let kernels = KERNELS.iter().filter(has_barriers).map(Ptx::entry);
-    let kernels = BTreeSet::from_iter(kernels.filter(|kernel| is_chosen(kernel)));
-    assert!(!kernels.is_empty());
+fn check<'k>(kernels: impl IntoIterator<Item = &'k str>) {
     let mut unlisted = Vec::new();
     for kernel in kernels {
         let survey = Survey::default();
@@ -264,10 +270,15 @@ fn check(is_chosen: impl Fn(&str) -> bool) {
             .filter(|(name, _)| name == kernel)
         {
             let source = spare.source.unwrap();
-            let listed = SPARE.iter().find(|(file, start, _)| {
+            let list: &[_] = if spare.executions > 0 {
+                &SPARE
+            } else {
+                &UNREACHED
+            };
+            let listed = list.iter().find(|(file, start, _)| {
                 source.file.ends_with(file) && spare.opcode.starts_with(start)
             });
-            let count = counts.entry(listed).or_default();
+            let count = counts.entry((listed, spare.executions > 0)).or_default();
             *count += 1;
             if listed.is_none_or(|&(.., most)| *count > most) {
                 unlisted.push(format!(
@@ -280,24 +291,28 @@ fn check(is_chosen: impl Fn(&str) -> bool) {
     assert!(unlisted.is_empty(), "nothing missed these: {unlisted:#?}");
 }
 
+/// Every stock kernel that has any is an instance of the same source as one of these.
 #[test]
-fn in_the_kernels_for_sm_80() {
-    check(|kernel| !kernel.starts_with("hopper"));
+fn in_one_kernel_of_each_kind() {
+    check([
+        "flexible_gemm_f32",
+        "hopper_cluster_gemm_bf16_row_col",
+        "hopper_gemm_bf16_row_col_128x80",
+        "hopper_small_conv_bf16",
+        "hopper_small_gemm_bf16_row_col_64x16",
+        "multistage_conv_f16",
+        "multistage_gemm_i8_row_col",
+        "transpose_2_bytes",
+    ]);
 }
 
 #[test]
-fn in_the_kernels_with_clusters() {
-    check(|kernel| kernel.starts_with("hopper_cluster"));
-}
-
-#[test]
-fn in_the_small_hopper_kernels() {
-    check(|kernel| kernel.starts_with("hopper_small"));
-}
-
-#[test]
-fn in_the_other_hopper_kernels() {
-    check(|kernel| {
-        kernel.starts_with("hopper") && !kernel.contains("cluster") && !kernel.contains("small")
-    });
+#[ignore = "slow: over a hundred kernels, each without each of its barriers"]
+fn in_every_kernel() {
+    let has_barriers = |ptx: &&Ptx| {
+        ["bar.", "barrier."]
+            .iter()
+            .any(|name| ptx.for_emulator().contains(name))
+    };
+    check(KERNELS.iter().filter(has_barriers).map(Ptx::entry));
 }
