@@ -4,7 +4,7 @@ use super::address::{Place, require_alignment};
 use super::{Cluster, Step};
 use crate::check::{Actor, Outcome, Proxy};
 use crate::lanes;
-use crate::program::{MapOp, ProxyFence, Space};
+use crate::program::{Address, MapOp, ProxyFence, Space};
 use crate::{FaultKind, TensorMap};
 
 impl<'a> Cluster<'a> {
@@ -65,7 +65,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub(super) fn change_map(&mut self, step: Step<'_>, op: &MapOp) -> Outcome {
-        let locate = |this: &Self, lane: usize, address: crate::program::Address| {
+        let locate = |this: &Self, lane: usize, address: Address| {
             let at = this.warps[step.warp].addresses(address)[lane];
             this.locate_map(step.actor(lane), address.space, at, 64)
         };

@@ -9,7 +9,7 @@ use crate::FaultKind;
 use crate::check::{Actor, Outcome};
 use crate::lanes;
 use crate::numeric::Scalar;
-use crate::program::{Op, WgmmaOp};
+use crate::program::{Control, Op, WgmmaOp};
 
 /// Loops are watched, which takes time, only in a block that has spent this effort or has waited.
 const LONG: u64 = 10_000_000;
@@ -78,7 +78,8 @@ fn effort_per_lane(op: &Op) -> u64 {
         Op::Load(_) | Op::Store(_) | Op::Atomic { .. } | Op::Fence(_) => 12,
         Op::Barrier(_) | Op::ClusterArrive { .. } | Op::ClusterWait | Op::Mbarrier(..) => 2,
         Op::Copy(_) | Op::MoveMatrices { .. } | Op::Mma(_) | Op::ProxyFence(_) => 4,
-        Op::Control(crate::program::Control::Call { .. }) => 8,
+        Op::Collective(_) | Op::WarpBarrier => 1,
+        Op::Control(Control::Call { .. }) => 32,
         Op::Wgmma(WgmmaOp::Multiply(wgmma)) => wgmma.mma.shape[1] as u64 / 2,
         Op::Bulk(_) | Op::Peer(_) | Op::Map(_) => 256,
         _ => 0,
