@@ -130,6 +130,26 @@ pub fn relu(x: f32) -> f32 {
     result
 }
 
+/// `x / (1 + 2^power)`, the form of SiLU and GELU. If the power is +∞, even an `x` of −∞ gives 0.
+#[inline]
+pub fn logistic_gate(x: f32, power: f32) -> f32 {
+    let (gate, finite): (f32, f32);
+    // One statement keeps them in this order. In the other, `ptxas` spills a large fragment.
+    // SAFETY: it touches only its operands.
+    unsafe {
+        ptx!(
+            "rcp.approx.ftz.f32 {}, {};",
+            "max.NaN.f32 {}, {}, 0fFF7FFFFF;",
+            out(reg32) gate,
+            in(reg32) 1.0 + exp2(power),
+            out(reg32) finite,
+            in(reg32) x,
+            options(pure, nomem),
+        );
+    }
+    finite * gate
+}
+
 /// The complementary error function, within 10⁻⁶ and with no branch.
 #[inline]
 pub fn erfc(x: f32) -> f32 {

@@ -1,7 +1,7 @@
 //! The fused finishes, beyond what random problems ask of them.
 
 use tilewright::host::Scalar;
-use tilewright::{Activation, Complex64, DeviceTensor, Gemm, GemmInput, Stream, bf16};
+use tilewright::{Activation, Complex64, DeviceTensor, Gemm, GemmInput, Stream, bf16, f16};
 
 use crate::device;
 use crate::fused::activate;
@@ -43,15 +43,79 @@ fn smooth_activations_are_accurate_over_their_whole_range() {
 }
 
 #[test]
-fn activations_keep_a_nan_and_an_infinity() {
-    let values = [[f64::NAN, f64::INFINITY]; 4].concat();
+fn in_f64_the_negative_tails_keep_twelve_digits() {
+    // These are from arithmetic with 40 digits. The last is subnormal.
+    let known = [
+        (-2.5, -1.552_416_331_444_033_8e-2),
+        (-7.5, -2.393_168_754_683_172e-13),
+        (-10.0, -7.619_853_024_160_526e-23),
+        (-37.5, -1.727_007_378_593_233e-306),
+        (-38.4, -2.535e-321),
+    ];
+    let is_close = |found: f64, expected: f64| (found - expected).abs() <= 1e-12 * expected.abs();
+    let found = activated::<f64, f64>(Activation::Gelu, &known.map(|(x, _)| x));
+    for ((x, expected), found) in known.into_iter().zip(found) {
+        assert!(is_close(found, expected), "GELU of {x} is {found:e}");
+    }
+    for (activation, end) in SMOOTH.into_iter().zip([-37.0, -21.0, -700.0]) {
+        let values = Vec::from_iter((0..512).map(|step| end * f64::from(step) / 511.0));
+        for (&x, found) in values
+            .iter()
+            .zip(activated::<f64, f64>(activation, &values))
+        {
+            let expected = activate(activation, x.into()).re;
+            assert!(
+                is_close(found, expected),
+                "{activation:?} of {x} is {found:e}"
+            );
+        }
+    }
+}
+
+#[test]
+fn in_f32_the_negative_tails_are_as_documented() {
+    let values = Vec::from_iter((1..=128).map(|step| f64::from(step) / -8.0));
+    for (activation, end, error) in [
+        (Activation::Gelu, -5.0, 0.011),
+        (Activation::GeluTanh, -9.5, 1e-4),
+        (Activation::Silu, -16.0, 1e-4),
+    ] {
+        for (&x, found) in values
+            .iter()
+            .zip(activated::<f32, f32>(activation, &values))
+        {
+            let ratio = found / activate(activation, x.into()).re;
+            // Further down, it may vanish too early.
+            let least = if x < end { 0.0 } else { 1.0 - error };
+            assert!(
+                (least..=1.0 + error).contains(&ratio),
+                "{activation:?} of {x} is {found:e}"
+            );
+        }
+    }
+}
+
+#[test]
+fn activations_keep_a_nan_and_plus_infinity_and_take_the_far_negative_to_zero() {
+    let values = [
+        f64::NAN,
+        f64::INFINITY,
+        f64::NEG_INFINITY,
+        f64::MIN,
+        -3e38,
+        -1e19,
+        -6e4,
+        -800.0,
+    ];
     for activation in SMOOTH.into_iter().chain([Activation::Relu]) {
         for found in [
             activated::<bf16, bf16>(activation, &values),
+            activated::<f16, f16>(activation, &values),
+            activated::<f32, f32>(activation, &values),
             activated::<f64, f64>(activation, &values),
         ] {
             assert!(
-                found[0].is_nan() && found[1] == f64::INFINITY,
+                found[0].is_nan() && found[1] == f64::INFINITY && found[2..] == [0.0; 6],
                 "{activation:?}: {found:?}"
             );
         }

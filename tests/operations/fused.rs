@@ -208,7 +208,8 @@ pub(crate) fn activate(activation: Activation, value: Complex64) -> Complex64 {
         Activation::Gelu => 0.5 * value * libm::erfc(-value.re * FRAC_1_SQRT_2),
         Activation::GeluTanh => {
             let inner = FRAC_2_PI.sqrt() * (value.re + 0.044_715 * value.re.powi(3));
-            0.5 * value * (1.0 + inner.tanh())
+            // This is (1 + tanh)/2, with nothing that cancels.
+            (value.re / (1.0 + (-2.0 * inner).exp())).into()
         }
         Activation::Silu => (value.re / (1.0 + (-value.re).exp())).into(),
         _ => value,

@@ -13,7 +13,10 @@ pub trait Activate<Sum>: for<'a> Argument<Host<'a> = Self> {
     fn apply<const N: usize>(&self, values: [Sum; N]) -> [Sum; N];
 }
 
-/// The stock activations.
+/// The stock activations. All keep a NaN and +∞, and all but `Identity` give 0 for −∞.
+///
+/// In `f32`, the smooth ones are within 5·10⁻⁷·|x|. That says little of `Gelu`'s negative tail,
+/// which is 1% off at −5 and has no right digit below −5.5. In `f64` the tails keep 12 digits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Activation {
@@ -53,8 +56,12 @@ const ERF_FORM: [f64; 7] = [
     -2.645_266_71e-7,
     3.512_341_23e-9,
 ];
-/// Past this x², either GELU's gate is within 3·10⁻⁸ of 0 or 1, and q is held at its value there.
-const LARGEST_SQUARE: f32 = 30.25;
+/// From here down, every smooth activation is zero even in `f64`.
+const VANISHED: f64 = -1000.0;
+/// Below this x, 1 + erf(x/√2) would lose more than a digit or two.
+const TAIL: f64 = -2.0;
+/// 1/√(2π).
+const PEAK_DENSITY: f64 = 0.398_942_280_401_432_7;
 
 impl From<Activation> for RunTimeActivation {
     fn from(activation: Activation) -> Self {
@@ -64,9 +71,12 @@ impl From<Activation> for RunTimeActivation {
             _ => &[1.0],
         };
         let scaled = |power| q.get(power).map_or(0.0, |own| (-LOG2_E * own) as f32);
+        let mut coefficients: [f32; 7] = core::array::from_fn(scaled);
+        // A leading zero times an x² that overflows would be NaN. This is too small to matter otherwise.
+        coefficients[6] = coefficients[6].min(-f32::MIN_POSITIVE);
         Self {
             kind: activation as u32,
-            coefficients: core::array::from_fn(scaled).into(),
+            coefficients: coefficients.into(),
         }
     }
 }
@@ -79,27 +89,51 @@ impl RunTimeActivation {
 
     #[inline]
     fn gated(&self, x: f32) -> f32 {
-        let square = (x * x).min(LARGEST_SQUARE);
+        let square = x * x;
         let (c0, c1, c2, c3, c4, c5, c6) = self.coefficients;
         let horner = |sum, coefficient| math::fma(sum, square, coefficient);
         let q = horner(
             horner(horner(horner(horner(horner(c6, c5), c4), c3), c2), c1),
             c0,
         );
-        x * math::recip(1.0 + math::exp2(x * q))
+        math::logistic_gate(x, x * q)
     }
 
     #[inline]
     fn gated_f64(&self, x: f64) -> f64 {
+        let x = if x < VANISHED { VANISHED } else { x };
         if self.is(Activation::Gelu) {
-            return 0.5 * x * (1.0 + math::erf_f64(x * FRAC_1_SQRT_2));
+            return match x < TAIL {
+                true => gelu_tail(x),
+                false => 0.5 * x * (1.0 + math::erf_f64(x * FRAC_1_SQRT_2)),
+            };
         }
         let q = match self.is(Activation::GeluTanh) {
             true => math::fma(TANH_FORM[1] * x, x, TANH_FORM[0]),
             false => 1.0,
         };
-        x / (1.0 + math::exp_f64(-x * q))
+        // `exp_f64` stops short of the subnormal numbers, which its square reaches.
+        let root = math::exp_f64(-0.5 * x.abs() * q);
+        let numerator = if x < 0.0 { x * root * root } else { x };
+        numerator / math::fma(root, root, 1.0)
     }
+}
+
+/// x·Φ(x) by Laplace's continued fraction, Φ(−z) = φ(z)/(z + 1/(z + 2/(z + …))).
+#[inline]
+fn gelu_tail(x: f64) -> f64 {
+    let (z, square) = (-x, x * x);
+    // So many terms leave only the error of rounding.
+    let mut term = f64::from((10.0 + 400.0 / square) as u32);
+    let (mut above, mut below) = (z, 1.0);
+    while term > 0.0 {
+        (above, below) = (math::fma(z, above, term * below), above);
+        term -= 1.0;
+    }
+    // The exponential magnifies what rounding took from the square, so that is put back.
+    let scale = PEAK_DENSITY * (1.0 - 0.5 * math::fma(x, x, -square));
+    let root = math::exp_f64(-0.25 * square);
+    x * below / above * scale * root * root
 }
 
 /// Applies an activation to anything that has a `map`, with one branch for all its elements.
