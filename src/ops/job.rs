@@ -61,6 +61,23 @@ impl Job {
         }
     }
 
+    /// Whether the result depends on A and B. As in BLAS, with an alpha of zero they are not read.
+    pub(super) fn has_product(&self) -> bool {
+        self.target.alpha != Factor::ZERO
+    }
+
+    /// The same job with a K of zero, which leaves only C, the bias and the activation.
+    pub(super) fn without_product(mut self) -> Self {
+        for source in [&mut self.a, &mut self.b] {
+            let [lines, _, count] = source.matrices.extents;
+            *source = Source::strided(Matrices {
+                extents: [lines, 0, count],
+                ..source.matrices.absent()
+            });
+        }
+        self
+    }
+
     /// With aligned copies of A and B that are contiguous along these modes, at no address yet.
     pub(super) fn repacked(mut self, modes: [Option<usize>; 2]) -> Self {
         for (source, mode) in [&mut self.a, &mut self.b].into_iter().zip(modes) {

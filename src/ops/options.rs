@@ -125,7 +125,7 @@ impl Options {
 /// `problem`.
 macro_rules! option_methods {
     () => {
-        /// Scales the product. The default is 1.
+        /// Scales the product. The default is 1. With 0 the operands are not read, as in BLAS.
         pub fn alpha(mut self, alpha: T::Sum) -> Self {
             self.options.alpha = $crate::ops::job::factor(alpha);
             self

@@ -45,7 +45,8 @@ impl Plan<'_> {
         self.recipe.algorithm()
     }
 
-    /// The names of the kernels that it launches, in order.
+    /// The names of the kernels that it launches, in order. With an alpha of 0, one that reads
+    /// neither A nor B stands in for the recipe's.
     pub fn kernels(&self) -> impl Iterator<Item = &str> {
         self.launches.iter().map(Prepared::kernel)
     }

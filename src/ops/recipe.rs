@@ -129,7 +129,15 @@ impl Recipe {
                 given: given.to_string(),
             });
         }
-        let arrangement = |strategy| Arrangement::new(&strategy, job, workspace);
+        let arrangement = |strategy| {
+            if job.has_product() {
+                return Arrangement::new(&strategy, job, workspace);
+            }
+            // One recipe serves every alpha, and most kernels cannot skip their main loop.
+            let rest = job.without_product();
+            let takers = Strategy::all(&rest, &Overrides::default(), Arch::Sm80, 1);
+            Arrangement::new(&takers[0], &rest, workspace)
+        };
         self.strategy.map(arrangement).transpose()
     }
 }

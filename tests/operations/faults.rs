@@ -1,7 +1,10 @@
 //! Faults that were reported against similar libraries, each with its right value.
 
 use tilewright::host::Scalar;
-use tilewright::{Algorithm, Conv, Device, DeviceTensor, Gemm, GemmInput, Stream, bf16, f16, gemm};
+use tilewright::{
+    Activation, Algorithm, Complex32, Complex64, Conv, Device, DeviceTensor, Gemm, GemmInput,
+    Stream, bf16, f16, gemm,
+};
 
 use crate::framed::Frame;
 use crate::fused::{Addend, Choice};
@@ -112,6 +115,70 @@ fn a_beta_of_zero_does_not_read_c() {
     ragged.fusion.has_bias = true;
     for arch in archs(&device) {
         (ragged.check::<f16, f16>(&device, Choice::For(arch))).unwrap();
+    }
+}
+
+#[test]
+fn an_alpha_of_zero_does_not_read_a_or_b() {
+    fn check<T: GemmInput<Out>, Out: Scalar>(is_tf32: bool) {
+        let device = device();
+        let [a, b] =
+            [f32::NAN, f32::INFINITY].map(|value| filled::<T>(&device, &[2, 16, 16], value));
+        let c = filled::<Out>(&device, &[16, 16], 3.0);
+        let gemm = Gemm::new(&a, &b).tf32(is_tf32).alpha(0.cast());
+        assert_eq!(results(&device, &gemm), [0.0; 512]);
+        assert_eq!(results(&device, &gemm.c(2.cast(), &c)), [6.0; 512]);
+    }
+    check::<f16, f16>(false);
+    check::<f16, f32>(false);
+    check::<bf16, bf16>(false);
+    check::<bf16, f32>(false);
+    check::<f32, f32>(true);
+    check::<f32, f32>(false);
+    check::<f64, f64>(false);
+    check::<i8, i32>(false);
+    check::<Complex32, Complex32>(false);
+    check::<Complex64, Complex64>(false);
+}
+
+#[test]
+fn every_recipe_serves_an_alpha_of_zero_and_any_other() {
+    let device = device();
+    let stream = Stream::new(&device).unwrap();
+    let [nans, ones] = [f32::NAN, 1.0].map(|value| filled::<bf16>(&device, &[8, 260], value));
+    let (b, bias) = (
+        filled::<bf16>(&device, &[260, 8], 1.0),
+        filled(&device, &[8], -1.0),
+    );
+    let mut d = filled::<f32>(&device, &[8, 8], 0.0).transposed();
+    let none = Gemm::new(&nans, &b).alpha(-0.0).beta(2.0).bias(&bias);
+    for (number, recipe) in none.recipes(&d).unwrap().iter().enumerate() {
+        let mut workspace = DeviceTensor::zeros(&device, &[recipe.workspace_bytes()]).unwrap();
+        d.fill(3.0).unwrap();
+        let plan = none.clone().plan_with(recipe, &mut workspace, &mut d);
+        plan.unwrap().run(&stream).unwrap();
+        assert_eq!(d.to_vec().unwrap(), [5.0; 64], "{recipe}");
+        if number == 0 {
+            let plan = Gemm::new(&ones, &b).plan_with(recipe, &mut workspace, &mut d);
+            plan.unwrap().run(&stream).unwrap();
+            assert_eq!(d.to_vec().unwrap(), [260.0; 64]);
+        }
+    }
+}
+
+#[test]
+fn an_alpha_of_zero_does_not_read_an_image_or_its_filters() {
+    let device = device();
+    let image = filled::<f16>(&device, &[1, 4, 4, 8], f32::NAN);
+    let bias = tensor::<f16>(&device, &[8], &[-1., 0., 1., 2., 3., 4., 5., 6.]);
+    for groups in [1, 2, 8] {
+        let filters = filled(&device, &[8, 3, 3, 8 / groups], f32::NAN);
+        let conv = Conv::new(&image, &filters).groups(groups).alpha(0.0);
+        let mut y = filled::<f16>(&device, &[1, 2, 2, 8], f32::NAN);
+        let conv = conv.bias(&bias).activation(Activation::Relu);
+        conv.run(&Stream::new(&device).unwrap(), &mut y).unwrap();
+        let pixel = [0., 0., 1., 2., 3., 4., 5., 6.].map(f16::from_f32);
+        assert_eq!(y.to_vec().unwrap(), pixel.repeat(4), "{groups} groups");
     }
 }
 

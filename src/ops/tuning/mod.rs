@@ -165,9 +165,11 @@ impl Tuning {
             recipe: timed[0].1.to_string(),
             microseconds: timed[0].0.as_secs_f64() * 1e6,
         };
-        Arc::make_mut(&mut self.0)
-            .fastest
-            .insert(describe(problem), found);
+        // With an alpha of zero, no recipe's own kernel ran.
+        if problem.job.has_product() {
+            let section = Arc::make_mut(&mut self.0);
+            section.fastest.insert(describe(problem), found);
+        }
         Ok(timed
             .into_iter()
             .map(|(time, recipe)| (recipe, time))
