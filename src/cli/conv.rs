@@ -4,13 +4,15 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use tilewright::host::{Scalar, TensorDescriptor, npy};
-use tilewright::{Conv, ConvInput, Device, DeviceTensor, bf16, f16};
+use tilewright::host::{Scalar, TensorDescriptor};
+use tilewright::{Conv, ConvInput, DeviceTensor, bf16, f16};
 
-use crate::fused::{Fused, with_options};
-use crate::reference::Values;
-use crate::target::{self, Target};
-use crate::types::{Type, elements};
+use crate::fused::{Fused, Product, with_options};
+use crate::operand::Operand;
+use crate::reference::{Sum, Values};
+use crate::target::{Runner, Target};
+use crate::terminal::wait_for;
+use crate::types::Type;
 
 /// Convolves an NHWC image with KRSC filters, from .npy files
 #[derive(clap::Args)]
@@ -38,10 +40,11 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
-    let device = arguments.target.open()?;
-    let operands = [npy::read(&arguments.image)?, npy::read(&arguments.filters)?];
-    let types = arguments.fused.types(&operands, None)?;
-    let convolve = match types {
+    let fused = &arguments.fused;
+    fused.check()?;
+    let runner = arguments.target.open()?;
+    let (files, input) = fused.read([&arguments.image, &arguments.filters])?;
+    let convolve = match (input, fused.result_type(input)) {
         (Type::F16, Type::F16) => convolve::<f16, f16>,
         (Type::F16, Type::F32) => convolve::<f16, f32>,
         (Type::Bf16, Type::Bf16) => convolve::<bf16, bf16>,
@@ -52,14 +55,14 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
              which --dtype converts to, and gives their own type or f32"
         ),
     };
-    convolve(arguments, &device, &operands, types, out)
+    convolve(arguments, &runner, files, input, out)
 }
 
 fn convolve<T: ConvInput<Out>, Out: Scalar>(
     arguments: &Arguments,
-    device: &Device,
-    operands: &[TensorDescriptor; 2],
-    (input, output): (Type, Type),
+    runner: &Runner,
+    [image, filters]: [TensorDescriptor; 2],
+    input: Type,
     out: &mut dyn Write,
 ) -> Result<()> {
     let Arguments {
@@ -69,33 +72,38 @@ fn convolve<T: ConvInput<Out>, Out: Scalar>(
         groups,
         ..
     } = arguments;
-    let (image, filters) = (
-        elements::<T>(&operands[0], input)?,
-        elements::<T>(&operands[1], input)?,
-    );
-    let (x, w) = (image.to_device(device)?, filters.to_device(device)?);
-    let addends = arguments.fused.addends::<Out>(device, output)?;
-    let conv = Conv::new(&x, &w)
+    let device = &runner.device;
+    let epilogue = arguments.fused.epilogue::<T::Sum, Out>(device, input)?;
+    let upload = |file| {
+        wait_for("preparing the operands", || {
+            Operand::<T>::packed(device, file, input)
+        })
+    };
+    let (x, w) = (upload(image)?, upload(filters)?);
+    let conv = Conv::new(&x.device, &w.device)
         .stride(stride)
         .padding(padding)
         .dilation(dilation)
         .groups(*groups);
-    let conv = with_options!(conv, arguments, addends, device);
-    let mut y = DeviceTensor::zeros(device, &conv.result_shape()?)?;
-    target::run(device, &conv.plan(&mut y)?, out)?;
+    let conv = with_options!(conv, epilogue, arguments.target, device);
+    let shape = conv.result_shape()?;
+    let mut y = wait_for("preparing the result", || {
+        DeviceTensor::zeros(device, &shape)
+    })?;
+    runner.run(&conv.plan(&mut y)?, epilogue.has_product(), out)?;
 
-    let &[count, rows, columns, channels] = w.shape() else {
+    let &[count, rows, columns, channels] = w.host.shape() else {
         unreachable!("the plan checked the rank")
     };
-    let (pixels, weights) = (Values::of(&image)?, Values::of(&filters)?);
+    let (pixels, weights, image) = (Values::of(&x.host), Values::of(&w.host), x.host.shape());
     let pixel = |axis: usize, output: usize, tap: usize| {
         let [stride, padding, dilation] =
             [stride, padding, dilation].map(|values| values[axis.min(values.len() - 1)]);
         (output * stride + tap * dilation)
             .checked_sub(padding)
-            .filter(|&position| position < x.shape()[1 + axis])
+            .filter(|&position| position < image[1 + axis])
     };
-    let product = |index: &[usize]| {
+    let at = &|index: &[usize]| {
         let first_channel = index[3] / (count / groups) * channels;
         let taps = (0..rows).flat_map(|r| (0..columns).map(move |s| (r, s)));
         let inside =
@@ -104,10 +112,14 @@ fn convolve<T: ConvInput<Out>, Out: Scalar>(
             let (pixel, tap) = ([index[0], h, w, first_channel], [index[3], r, s, 0]);
             Values::dot([(&pixels, &pixel), (&weights, &tap)], channels)
         };
-        inside.map(term).sum()
+        inside
+            .map(term)
+            .fold(Sum::default(), |sum, next| sum + next)
     };
-    arguments
-        .fused
-        .finish(&y, &addends, rows * columns * channels, product, out)
-        .map(drop)
+    let product = Product {
+        depth: rows * columns * channels,
+        at,
+        is_random: false,
+    };
+    epilogue.finish(y, &product, out)
 }

@@ -1,42 +1,46 @@
 //! What `gemm` and `conv` have in common: types, the fused epilogue, and the result.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
-use tilewright::host::{DType, Scalar, TensorDescriptor, npy};
+use anyhow::{Result, anyhow, bail};
+use tilewright::host::{Scalar, TensorDescriptor, npy};
 use tilewright::{Activation, Complex64, Device, DeviceTensor, HostTensor};
 
-use crate::reference::{self, Accuracy, Values};
+use crate::accuracy::{Element, Formula};
+use crate::files::{check_writable, save_result};
+use crate::operand::{self, Operand};
+use crate::reference::{Sum, Values};
 use crate::target::one_of;
-use crate::types::{Type, elements};
+use crate::terminal::wait_for;
+use crate::types::{Type, narrow};
 
 #[derive(clap::Args)]
 pub(crate) struct Fused {
     /// Saves the result to this .npy file. bf16 is saved as f32
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// Converts the inputs to this type [default: their own]
+    /// Converts the inputs to this type [default: their own]. Files of bfloat16 need bf16
     #[arg(long)]
     pub(crate) dtype: Option<Type>,
     /// The result's type [default: the inputs', or i32 for i8]
     #[arg(long)]
     out_dtype: Option<Type>,
-    /// Scales the product
-    #[arg(long, default_value_t = 1.0, allow_negative_numbers = true)]
-    pub(crate) alpha: f64,
+    /// Scales the product. With 0 the product is left out, with any NaN in it
+    #[arg(long, default_value_t = 1.0)]
+    alpha: f64,
     /// Adds this .npy file, times beta
     #[arg(long, value_name = "FILE")]
     c: Option<PathBuf>,
     /// Scales C
-    #[arg(long, default_value_t = 1.0, allow_negative_numbers = true)]
-    pub(crate) beta: f64,
+    #[arg(long, default_value_t = 1.0)]
+    beta: f64,
     /// Adds this .npy file, a vector along the result's last axis
     #[arg(long, value_name = "FILE")]
     bias: Option<PathBuf>,
     /// Applies a function to each element last
     #[arg(long, default_value = "none", value_parser = one_of(ACTIVATIONS, activation_name))]
-    pub(crate) activation: Activation,
+    activation: Activation,
 }
 
 const ACTIVATIONS: &[Activation] = &[
@@ -57,24 +61,37 @@ fn activation_name(activation: Activation) -> &'static str {
     }
 }
 
-/// The tensors that are added to a product, on the device.
-pub(crate) struct Addends<Out> {
-    pub(crate) c: Option<DeviceTensor<Out>>,
-    pub(crate) bias: Option<DeviceTensor<Out>>,
+/// What follows the product, with factors of the type `S` of its sums and tensors of its result's.
+pub(crate) struct Epilogue<'a, S, Out> {
+    pub(crate) alpha: S,
+    pub(crate) beta: S,
+    pub(crate) c: Option<Operand<Out>>,
+    pub(crate) bias: Option<Operand<Out>>,
+    pub(crate) activation: Activation,
+    out: Option<&'a Path>,
+}
+
+/// The product that a result is compared with.
+pub(crate) struct Product<'a> {
+    /// The terms of each element.
+    pub(crate) depth: usize,
+    pub(crate) at: &'a (dyn Fn(&[usize]) -> Sum + Sync),
+    /// Only then is it known how much error to allow.
+    pub(crate) is_random: bool,
 }
 
 /// Gives a `Gemm` or a `Conv` the options of the command line.
 macro_rules! with_options {
-    ($operation:expr, $arguments:expr, $addends:expr, $device:expr) => {{
-        let (fused, target, addends) = (&$arguments.fused, &$arguments.target, &$addends);
+    ($operation:expr, $epilogue:expr, $target:expr, $device:expr) => {{
+        let (epilogue, target) = (&$epilogue, &$target);
         let mut operation = $operation
-            .alpha($crate::types::narrow(fused.alpha.into(), "--alpha")?)
-            .activation(fused.activation);
-        if let Some(c) = &addends.c {
-            operation = operation.c($crate::types::narrow(fused.beta.into(), "--beta")?, c);
+            .alpha(epilogue.alpha)
+            .activation(epilogue.activation);
+        if let Some(c) = &epilogue.c {
+            operation = operation.c(epilogue.beta, &c.device);
         }
-        if let Some(bias) = &addends.bias {
-            operation = operation.bias(bias);
+        if let Some(bias) = &epilogue.bias {
+            operation = operation.bias(&bias.device);
         }
         if let Some(arch) = target.arch {
             operation = operation.arch(arch);
@@ -95,85 +112,98 @@ macro_rules! with_options {
 pub(crate) use with_options;
 
 impl Fused {
-    /// The types of the inputs and of the result.
-    pub(crate) fn types(
-        &self,
-        [first, second]: &[TensorDescriptor; 2],
-        default: Option<Type>,
-    ) -> Result<(Type, Type)> {
-        let input = self
-            .dtype
-            .or(default)
-            .map_or_else(|| Type::of_files(first, second), Ok)?;
-        let output = self.out_dtype.map(|output| {
-            if output == Type::Tf32 {
-                Type::F32
-            } else {
-                output
-            }
-        });
-        Ok((input, output.unwrap_or(input.result())))
-    }
-
-    pub(crate) fn addends<Out: Scalar>(
-        &self,
-        device: &Device,
-        output: Type,
-    ) -> Result<Addends<Out>> {
+    /// Refuses what can be known to fail before any file is read.
+    pub(crate) fn check(&self) -> Result<()> {
         if self.c.is_none() && self.beta != 1.0 && self.beta != 0.0 {
             bail!(
                 "--beta is {}, but there is no --c for it to scale",
                 self.beta
             );
         }
-        let upload = |path: &PathBuf| {
-            anyhow::Ok(elements::<Out>(&npy::read(path)?, output)?.to_device(device)?)
-        };
-        Ok(Addends {
-            c: self.c.as_ref().map(upload).transpose()?,
-            bias: self.bias.as_ref().map(upload).transpose()?,
-        })
+        self.out.as_deref().map_or(Ok(()), check_writable)
     }
 
-    /// Saves the result, and compares it with the same sums of `depth` products in float64.
-    pub(crate) fn finish<Out: Scalar>(
+    /// Reads two operands, and gives the type that they are multiplied in.
+    pub(crate) fn read(&self, paths: [&Path; 2]) -> Result<([TensorDescriptor; 2], Type)> {
+        let read = |path| wait_for("reading", || operand::read(path, self.dtype));
+        let files = [read(paths[0])?, read(paths[1])?];
+        let input = self
+            .dtype
+            .map_or_else(|| Type::of_files(&files[0], &files[1]), Ok)?;
+        Ok((files, input))
+    }
+
+    pub(crate) fn result_type(&self, input: Type) -> Type {
+        match self.out_dtype {
+            Some(Type::Tf32) => Type::F32,
+            asked => asked.unwrap_or(input.result()),
+        }
+    }
+
+    pub(crate) fn epilogue<S: Scalar, Out: Scalar>(
         &self,
-        result: &DeviceTensor<Out>,
-        addends: &Addends<Out>,
-        depth: usize,
-        product: impl Fn(&[usize]) -> Complex64,
+        device: &Device,
+        input: Type,
+    ) -> Result<Epilogue<'_, S, Out>> {
+        let upload = |path: &PathBuf| {
+            let file = || operand::read(path, Some(input));
+            wait_for("reading", || {
+                Operand::packed(device, file()?, self.result_type(input))
+            })
+        };
+        Ok(Epilogue {
+            alpha: narrow(self.alpha.into(), "--alpha")?,
+            beta: narrow(self.beta.into(), "--beta")?,
+            c: self.c.as_ref().map(upload).transpose()?,
+            bias: self.bias.as_ref().map(upload).transpose()?,
+            activation: self.activation,
+            out: self.out.as_deref(),
+        })
+    }
+}
+
+impl<S: Scalar, Out: Scalar> Epilogue<'_, S, Out> {
+    /// With an alpha of zero, the operands are not read.
+    pub(crate) fn has_product(&self) -> bool {
+        self.alpha.cast()
+    }
+
+    /// Compares the result with float64, and saves it.
+    pub(crate) fn finish(
+        &self,
+        result: DeviceTensor<Out>,
+        product: &Product<'_>,
         out: &mut dyn Write,
-    ) -> Result<Accuracy> {
-        let result: HostTensor<Out> = result.to_host()?;
-        match &self.out {
-            Some(path) if Out::DTYPE == DType::Bf16 => npy::write(path, &result.convert::<f32>()?)?,
-            Some(path) => npy::write(path, &result)?,
-            None => {}
-        }
-        let download = |addend: &DeviceTensor<Out>| Values::of(&addend.to_host()?);
-        let c = addends
-            .c
-            .as_ref()
-            .filter(|_| self.beta != 0.0)
-            .map(download)
-            .transpose()?;
-        let bias = addends.bias.as_ref().map(download).transpose()?;
-        let accuracy = reference::compare(&Values::of(&result)?, depth, |index| {
-            let added = |addend: &Option<Values>| {
-                addend
-                    .as_ref()
-                    .map_or(Complex64::ZERO, |values| values.at(index))
-            };
-            reference::activate(
-                self.activation,
-                self.alpha * product(index) + self.beta * added(&c) + added(&bias),
-            )
-        });
+    ) -> Result<()> {
+        let result: HostTensor<Out> = wait_for("fetching the result", move || result.to_host())?;
         writeln!(out, "result    {:?} of {}", result.shape(), Out::DTYPE)?;
+
+        // What a factor of zero scales is not read, so a NaN in it does not count.
+        let [has_product, has_c] = [self.has_product(), self.beta.cast()];
+        let [c, bias] = [self.c.as_ref().filter(|_| has_c), self.bias.as_ref()]
+            .map(|addend| addend.map(|own| Values::of(&own.host)));
+        let found = Values::of(&result);
+        let element = |index: &[usize]| Element {
+            found: found.at(index),
+            products: if has_product {
+                (product.at)(index)
+            } else {
+                Sum::default()
+            },
+            c: c.as_ref().map_or(Complex64::ZERO, |own| own.at(index)),
+            bias: bias.as_ref().map_or(Complex64::ZERO, |own| own.at(index)),
+        };
+        let formula =
+            Formula::new::<S, Out>([self.alpha, self.beta], self.activation, product.depth);
+        let accuracy = formula.compare(result.shape(), &element);
         writeln!(out, "error     {accuracy}")?;
-        if let Some(path) = &self.out {
-            writeln!(out, "saved     {}", path.display())?;
-        }
-        Ok(accuracy)
+
+        let fault = accuracy.fault.filter(|_| product.is_random);
+        let Some(path) = self.out else {
+            return fault.map_or(Ok(()), |fault| Err(anyhow!(fault)));
+        };
+        let write = |path: &Path| Ok(npy::write(path, &result)?);
+        wait_for("saving", || save_result(path, fault.as_deref(), &write))?;
+        Ok(writeln!(out, "saved     {}", path.display())?)
     }
 }

@@ -3,18 +3,18 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use tilewright::host::{Order, Scalar, TensorDescriptor, npy};
-use tilewright::{
-    Complex32, Complex64, Device, DeviceTensor, Gemm, GemmInput, HostTensor, bf16, f16,
-};
+use tilewright::host::{Order, Scalar, TensorDescriptor};
+use tilewright::{Complex32, Complex64, Gemm, GemmInput, HostTensor, bf16, f16};
 
-use crate::fused::{Fused, with_options};
+use crate::fused::{Fused, Product, with_options};
+use crate::operand::{Operand, elements, padded_matrices, row_major};
 use crate::reference::Values;
-use crate::target::{self, Target};
-use crate::types::{Type, elements, padded_matrices, unit_roundoff};
+use crate::target::{Runner, Target};
+use crate::terminal::wait_for;
+use crate::types::{Type, convert};
 
 /// Computes activation(alpha·A·B + beta·C + bias) from .npy files, or from random data
 #[derive(clap::Args)]
@@ -40,13 +40,16 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
-    let device = arguments.target.open()?;
-    let (operands, default) = match (&arguments.a, &arguments.b) {
-        (Some(a), Some(b)) => ([npy::read(a)?, npy::read(b)?], None),
-        _ => (random(arguments)?, Some(Type::Bf16)),
+    let fused = &arguments.fused;
+    fused.check()?;
+    let runner = arguments.target.open()?;
+    let (files, input) = match (&arguments.a, &arguments.b) {
+        (Some(a), Some(b)) => fused
+            .read([a, b])
+            .map(|(files, input)| (Some(files), input))?,
+        _ => (None, fused.dtype.unwrap_or(Type::Bf16)),
     };
-    let types = arguments.fused.types(&operands, default)?;
-    let multiply = match types {
+    let multiply = match (input, fused.result_type(input)) {
         (Type::F16, Type::F16) => multiply::<f16, f16>,
         (Type::F16, Type::F32) => multiply::<f16, f32>,
         (Type::Bf16, Type::Bf16) => multiply::<bf16, bf16>,
@@ -61,15 +64,14 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
              i8 gives i32, tf32 gives f32, and f32, f64, c32 and c64 give their own type"
         ),
     };
-    multiply(arguments, &device, &operands, types, out)
+    multiply(arguments, &runner, files, input, out)
 }
 
 /// Operands that are the same on every run.
-fn random(
-    &Arguments {
-        m, n, k, ref fused, ..
-    }: &Arguments,
-) -> Result<[TensorDescriptor; 2]> {
+fn random<T: Scalar>(
+    &Arguments { m, n, k, .. }: &Arguments,
+    input: Type,
+) -> Result<[HostTensor<T>; 2]> {
     for (name, extent) in [("M", m), ("N", n), ("K", k)] {
         ensure!(
             extent <= i32::MAX as usize,
@@ -78,75 +80,90 @@ fn random(
         );
     }
     let mut generator = SmallRng::seed_from_u64(0);
-    let mut draw = || match fused.dtype {
-        Some(Type::I8) => generator.random::<i8>().into(),
-        _ => generator.random_range(-1.0..1.0_f32),
+    let zeros = |rows, columns| {
+        HostTensor::zeros(&[rows, columns])
+            .with_context(|| format!("a matrix of {rows} × {columns} is too large"))
     };
-    let mut matrices = [HostTensor::zeros(&[m, k])?, HostTensor::zeros(&[k, n])?];
+    let mut matrices = [zeros(m, k)?, zeros(k, n)?];
     for matrix in &mut matrices {
-        matrix
-            .as_mut_slice()
-            .expect("a new tensor is contiguous")
-            .fill_with(&mut draw);
+        for element in matrix.as_mut_slice().expect("a new tensor is contiguous") {
+            let drawn = match input {
+                Type::I8 => generator.random::<i8>().into(),
+                _ => generator.random_range(-1.0..1.0_f32),
+            };
+            *element = convert(drawn.cast(), input, "a random operand")?;
+        }
     }
-    Ok(matrices.map(|matrix| matrix.describe().erase()))
+    Ok(matrices)
 }
 
 fn multiply<T: GemmInput<Out>, Out: Scalar>(
     arguments: &Arguments,
-    device: &Device,
-    operands: &[TensorDescriptor; 2],
-    (input, output): (Type, Type),
+    runner: &Runner,
+    files: Option<[TensorDescriptor; 2]>,
+    input: Type,
     out: &mut dyn Write,
 ) -> Result<()> {
-    let ((a, host_a), (b, host_b)) = (
-        upload::<T>(device, &operands[0], input)?,
-        upload(device, &operands[1], input)?,
-    );
-    let addends = arguments.fused.addends::<Out>(device, output)?;
-    let gemm = with_options!(
-        Gemm::new(&a, &b).tf32(input == Type::Tf32),
-        arguments,
-        addends,
-        device
-    );
-    let mut d = padded_matrices(device, &gemm.result_shape()?, Order::RowMajor)?;
-    target::run(device, &gemm.plan(&mut d)?, out)?;
+    let (device, is_random) = (&runner.device, files.is_none());
+    // An algorithm that is insisted on takes the operands only as they lie.
+    let must_align = arguments.target.algorithm.is_some();
+    let epilogue = arguments.fused.epilogue::<T::Sum, Out>(device, input)?;
+    let [a, b] = wait_for("preparing the operands", || {
+        let [a, b] = match files {
+            Some([a, b]) => [elements::<T>(a, input)?, elements(b, input)?],
+            None => random(arguments, input)?,
+        };
+        let [of_a, of_b] = [&a, &b].map(|host| {
+            // A Fortran-order file keeps its order, and so runs a column-major kernel.
+            let order = match *host.strides() {
+                [1, across] if across > 1 => Order::ColumnMajor,
+                _ => Order::RowMajor,
+            };
+            let mut matrices = padded_matrices(device, host.shape(), order, must_align)?;
+            matrices.copy_from(host)?;
+            anyhow::Ok(matrices)
+        });
+        // The check reads both along K.
+        let b = if b.rank() == 3 {
+            b.permute(&[0, 2, 1])?
+        } else {
+            b.transposed()
+        };
+        anyhow::Ok([
+            Operand {
+                device: of_a?,
+                host: row_major(a)?,
+            },
+            Operand {
+                device: of_b?,
+                host: row_major(b)?,
+            },
+        ])
+    })?;
+    let gemm = Gemm::new(&a.device, &b.device).tf32(input == Type::Tf32);
+    let gemm = with_options!(gemm, epilogue, arguments.target, device);
+    let shape = gemm.result_shape()?;
+    let mut d = wait_for("preparing the result", || {
+        padded_matrices(device, &shape, Order::RowMajor, false)
+    })?;
+    runner.run(&gemm.plan(&mut d)?, epilogue.has_product(), out)?;
 
-    let depth = a.shape()[a.rank() - 1];
-    let along_k: &[usize] = if b.rank() == 2 { &[1, 0] } else { &[0, 2, 1] };
-    let (rows, columns) = (Values::of(&host_a)?, Values::of(&host_b.permute(along_k)?)?);
-    let product = |index: &[usize]| {
+    let depth = a.host.shape()[a.host.rank() - 1];
+    let (rows, columns) = (Values::of(&a.host), Values::of(&b.host));
+    let at = &|index: &[usize]| {
         let (matrix, row, column) = (index[0], index[index.len() - 2], index[index.len() - 1]);
         Values::dot(
             [(&rows, &[matrix, row, 0]), (&columns, &[matrix, column, 0])],
             depth,
         )
     };
-    let accuracy = arguments.fused.finish(&d, &addends, depth, product, out)?;
-    if arguments.a.is_none() {
-        // One rounding of the result, one for each product, and a few in the epilogue.
-        let bound = unit_roundoff(Out::DTYPE) + (depth + 32) as f64 * unit_roundoff(T::Sum::DTYPE);
-        ensure!(
-            accuracy.relative_error <= bound,
-            "the result is further from float64 than the {bound:.2e} that rounding explains"
-        );
-    }
-    Ok(())
-}
-
-/// Keeps a file's own order, so that a Fortran-order file runs the column-major kernel.
-fn upload<T: Scalar>(
-    device: &Device,
-    file: &TensorDescriptor,
-    as_type: Type,
-) -> Result<(DeviceTensor<T>, HostTensor<T>)> {
-    let order = match *file.strides() {
-        [1, across] if across > 1 => Order::ColumnMajor,
-        _ => Order::RowMajor,
-    };
-    let host = elements::<T>(file, as_type)?;
-    let mut matrices = padded_matrices(device, host.shape(), order)?;
-    matrices.copy_from(&host)?;
-    Ok((matrices, host))
+    epilogue.finish(
+        d,
+        &Product {
+            depth,
+            at,
+            is_random,
+        },
+        out,
+    )
 }

@@ -1,22 +1,27 @@
 //! The `tilewright` command.
 
+mod accuracy;
 mod bench;
 mod conv;
+mod files;
 mod fused;
 mod gemm;
 mod layout;
 mod new;
+mod operand;
 mod output;
 mod ptx;
 mod reference;
 mod report;
 mod target;
+mod terminal;
 mod types;
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{LineWriter, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::{Context, Result};
+use clap::{Arg, CommandFactory, FromArgMatches, Parser, ValueHint};
 
 /// Runs, checks and inspects tilewright's kernels and layouts, with or without a GPU.
 #[derive(Parser)]
@@ -33,8 +38,37 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let out: &mut dyn Write = &mut io::stdout();
-    let result = match Command::parse() {
+    let parser = Command::command().mut_subcommands(|own| own.mut_args(take_negative_values));
+    let command = Command::from_arg_matches(&parser.get_matches());
+    let (command, mut text) = (
+        command.unwrap_or_else(|error| error.exit()),
+        terminal::Text::new(),
+    );
+    // The standard library keeps a part of a line that it could not write, and `print!` panics on it.
+    let result = run(command, &mut LineWriter::new(&mut text));
+    match result.and(text.close().context("cannot write to standard output")) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// clap knows `-1` for a number, but not `-.5` or `-inf`. Only after a flag that takes a path could
+/// another flag pass for the value.
+fn take_negative_values(argument: Arg) -> Arg {
+    if argument.is_positional() || !argument.get_action().takes_values() {
+        argument
+    } else if argument.get_value_hint() == ValueHint::AnyPath {
+        argument.allow_negative_numbers(true)
+    } else {
+        argument.allow_hyphen_values(true)
+    }
+}
+
+fn run(command: Command, out: &mut dyn Write) -> Result<()> {
+    match command {
         Command::New(arguments) => new::run(&arguments, out),
         Command::Gemm(arguments) => gemm::run(&arguments, out),
         Command::Conv(arguments) => conv::run(&arguments, out),
@@ -43,20 +77,5 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::run(&arguments, out),
         Command::Bench(arguments) => bench::run(&arguments, out),
         Command::Tune(arguments) => bench::tune::run(&arguments, out),
-    };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        // A reader such as `head` has all that it wants.
-        Err(error)
-            if error
-                .downcast_ref()
-                .is_some_and(|error: &io::Error| error.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
-        Err(error) => {
-            eprintln!("error: {error:#}");
-            ExitCode::FAILURE
-        }
     }
 }

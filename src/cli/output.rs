@@ -1,22 +1,10 @@
-//! What `report` and `bench` have in common: filters, progress, tables and JSON.
+//! What `report` and `bench` have in common: filters and tables.
 
-use std::fs;
-use std::path::Path;
-
-use anyhow::{Context, Result};
 use comfy_table::{CellAlignment, Table, presets};
-use indicatif::{ProgressBar, ProgressStyle};
-use serde::Serialize;
 
 /// Whether a name holds one of `parts`. With none, every name does.
 pub(crate) fn is_named(name: &str, parts: &[String]) -> bool {
     parts.is_empty() || parts.iter().any(|part| name.contains(part))
-}
-
-/// A bar on standard error, if that is a terminal.
-pub(crate) fn progress(steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {elapsed} {msg}");
-    ProgressBar::new(steps as u64).with_style(style.expect("the template is valid"))
 }
 
 /// A name on the left of each row, and then figures.
@@ -31,12 +19,4 @@ pub(crate) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String
         }
     }
     table.trim_fmt()
-}
-
-pub(crate) fn write_file(path: &Path, text: &str) -> Result<()> {
-    fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
-}
-
-pub(crate) fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    write_file(path, &(serde_json::to_string_pretty(value)? + "\n"))
 }

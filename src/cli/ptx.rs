@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use tilewright::{Arch, KERNELS};
+use tilewright::{Arch, KERNELS, Ptx};
 
+use crate::files::{check_writable, write_file};
 use crate::target::arch_parser;
 
 /// Writes the stock kernels' PTX as a GPU gets it, a file for each
@@ -27,10 +28,12 @@ pub(crate) fn run(Arguments { arch, out: folder }: &Arguments, out: &mut dyn Wri
         .iter()
         .filter(|kernel| kernel.arch() == *arch)
         .collect();
+    let path = |kernel: &Ptx| folder.join(format!("{}.ptx", kernel.entry()));
     for kernel in &kernels {
-        let path = folder.join(format!("{}.ptx", kernel.entry()));
-        fs::write(&path, kernel.for_gpu())
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        check_writable(&path(kernel))?;
+    }
+    for kernel in &kernels {
+        write_file(&path(kernel), kernel.for_gpu())?;
     }
     Ok(writeln!(
         out,

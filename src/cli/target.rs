@@ -1,12 +1,15 @@
 //! Where an operation runs, and the report of it.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use tilewright::host::DeviceChoice;
+use tilewright::host::emulator::Progress;
+use tilewright::host::{DeviceChoice, EmulatedGpu};
 use tilewright::{Algorithm, Arch, Device, KERNELS, Plan, Stream, Tuning};
+
+use crate::terminal::{note, watch};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Device and kernel")]
@@ -46,37 +49,77 @@ pub(crate) fn one_of<T: Copy + Send + Sync>(
 }
 
 impl Target {
-    pub(crate) fn open(&self) -> Result<Device> {
-        Ok(Device::open(self.device)?)
+    pub(crate) fn open(&self) -> Result<Runner> {
+        let (mut device, progress) = (Device::open(self.device)?, Progress::default());
+        let description = device.to_string();
+        if device.is_emulator() {
+            let mut gpu = EmulatedGpu::default();
+            gpu.options.progress = Some(progress.clone());
+            device = Device::emulate(gpu);
+        }
+        Ok(Runner {
+            device,
+            description,
+            progress,
+        })
     }
 }
 
 /// Gives nothing, and says why, if the file is damaged or stale.
 pub(crate) fn load_tuning(path: &Path, device: &Device) -> Option<Tuning> {
     let loaded = Tuning::load(path, device);
-    (loaded.inspect_err(|error| eprintln!("warning: {error}; it is ignored"))).ok()
+    (loaded.inspect_err(|error| note(format_args!("warning: {error}; it is ignored")))).ok()
 }
 
-/// Runs a plan to its end, and says what ran where.
-pub(crate) fn run(device: &Device, plan: &Plan<'_>, out: &mut dyn Write) -> Result<()> {
-    writeln!(out, "device    {device}")?;
-    match KERNELS
-        .iter()
-        .find(|ptx| Some(ptx.entry()) == plan.recipe().kernel())
-    {
-        Some(product) => {
-            let kernels = Vec::from_iter(plan.kernels()).join(", then ");
-            writeln!(out, "kernel    {kernels} ({})", product.arch())?;
+/// An open device. If it is the emulator, its progress can be followed.
+pub(crate) struct Runner {
+    pub(crate) device: Device,
+    /// Its name, and why it was chosen.
+    description: String,
+    progress: Progress,
+}
+
+impl Runner {
+    /// Runs a plan to its end, and says what ran where.
+    pub(crate) fn run(
+        &self,
+        plan: &Plan<'_>,
+        has_product: bool,
+        out: &mut dyn Write,
+    ) -> Result<()> {
+        writeln!(out, "device    {}", self.description)?;
+        describe(plan, has_product, out)?;
+        let (stream, progress) = (Stream::new(&self.device)?, &self.progress);
+        let run = || anyhow::Ok(plan.run(&stream).map(|()| stream.synchronize())??);
+        watch("running the kernel's blocks", &|| progress.blocks(), run)?;
+        if self.device.is_emulator() {
+            writeln!(out, "findings  none")?;
         }
-        None => writeln!(out, "kernel    none, as the result is empty")?,
+        Ok(())
     }
-    if let Some([rows, columns, depth]) = plan.tile() {
-        writeln!(
-            out,
-            "recipe    {}, in tiles of {rows} × {columns} × {depth}",
-            plan.recipe()
-        )?;
+}
+
+fn describe(plan: &Plan<'_>, has_product: bool, out: &mut dyn Write) -> io::Result<()> {
+    let (recipe, kernels) = (plan.recipe(), Vec::from_iter(plan.kernels()));
+    let product = KERNELS
+        .iter()
+        .find(|ptx| Some(ptx.entry()) == recipe.kernel());
+    let Some((product, [rows, columns, depth])) = product.zip(plan.tile()) else {
+        return writeln!(out, "kernel    none, as the result is empty");
+    };
+    if !has_product {
+        return writeln!(out, "kernel    {}, as alpha is 0", kernels.concat());
     }
+    writeln!(
+        out,
+        "kernel    {} ({})",
+        kernels.join(", then "),
+        product.arch()
+    )?;
+    writeln!(
+        out,
+        "recipe    {recipe}, in tiles of {rows} × {columns} × {depth}"
+    )?;
     if plan.splits() > 1 {
         writeln!(
             out,
@@ -84,12 +127,6 @@ pub(crate) fn run(device: &Device, plan: &Plan<'_>, out: &mut dyn Write) -> Resu
             plan.splits(),
             plan.workspace_bytes()
         )?;
-    }
-    let stream = Stream::new(device)?;
-    plan.run(&stream)?;
-    stream.synchronize()?;
-    if device.is_emulator() {
-        writeln!(out, "findings  none")?;
     }
     Ok(())
 }

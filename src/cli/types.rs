@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
-use tilewright::host::{DType, Order, Scalar, TensorDescriptor};
-use tilewright::{Complex64, Device, DeviceTensor, HostTensor};
+use tilewright::Complex64;
+use tilewright::host::{DType, Scalar, TensorDescriptor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Type {
@@ -64,79 +64,77 @@ pub(crate) fn unit_roundoff(dtype: DType) -> f64 {
     }
 }
 
+/// A number in the widest type, from which it rounds to `as_type` as the number itself would.
+pub(crate) fn widen<T: Scalar>(value: T, as_type: Type) -> Complex64 {
+    /// The bits of a 64-bit integer that an `f64` may have no room for.
+    const LOW: u64 = (1 << 11) - 1;
+    let near: Complex64 = value.cast();
+    let rounds_again = !matches!(as_type, Type::F64 | Type::C64 | Type::I8 | Type::I32);
+    let magnitude = match T::DTYPE {
+        DType::I64 => value.cast::<i64>().unsigned_abs(),
+        DType::U64 => value.cast(),
+        _ => return near,
+    };
+    if !rounds_again || magnitude < 1 << f64::MANTISSA_DIGITS {
+        return near;
+    }
+    // Rounding to odd cannot make a tie of what was none.
+    let odd = magnitude & !LOW | u64::from(magnitude & LOW != 0) << LOW.count_ones();
+    (odd as f64).copysign(near.re).into()
+}
+
+/// Rounds a number to `as_type`, which `T` holds.
+pub(crate) fn convert<T: Scalar>(mut value: Complex64, as_type: Type, what: &str) -> Result<T> {
+    if as_type == Type::Tf32 {
+        value.re = round_to_tf32(value.re);
+    }
+    narrow(value, what)
+}
+
 /// Converts a number, unless that would do more than round it.
 pub(crate) fn narrow<T: Scalar>(value: Complex64, what: &str) -> Result<T> {
     let narrowed: T = value.cast();
     let back: Complex64 = narrowed.cast();
+    let overflows = |back: f64, value: f64| value.is_finite() && !back.is_finite();
     let is_kept = match T::DTYPE {
         DType::I8 | DType::I32 => back == value,
-        _ => {
-            (back.is_finite() || !value.is_finite())
-                && (T::Real::DTYPE != T::DTYPE || value.im == 0.0)
-        }
-    };
-    let shown = if value.im == 0.0 {
-        value.re.to_string()
-    } else {
-        value.to_string()
+        DType::C32 | DType::C64 => !overflows(back.re, value.re) && !overflows(back.im, value.im),
+        _ => !overflows(back.re, value.re) && value.im == 0.0,
     };
     ensure!(
         is_kept,
-        "{what} has the value {shown}, which {} cannot hold",
+        "{what} has the value {}, which {} cannot hold",
+        shown(value),
         T::DTYPE
     );
     Ok(narrowed)
 }
 
-/// A file's elements as `T`, in row-major order.
-pub(crate) fn elements<T: Scalar>(file: &TensorDescriptor, as_type: Type) -> Result<HostTensor<T>> {
-    let name = file.name().unwrap_or("the input");
-    let values = file.convert::<Complex64>()?.to_vec()?.into_iter();
-    let values = values.map(|value| {
-        narrow(
-            if as_type == Type::Tf32 {
-                round_to_tf32(value)
-            } else {
-                value
-            },
-            name,
-        )
-    });
-    Ok(HostTensor::from_vec(
-        file.shape(),
-        values.collect::<Result<_>>()?,
-    )?)
+/// A number with no imaginary part of zero, and with an exponent if it is very large or small.
+pub(crate) fn shown(value: Complex64) -> String {
+    match value.im == 0.0 {
+        true => format!("{:?}", value.re).trim_end_matches(".0").to_owned(),
+        false => value.to_string(),
+    }
 }
 
 /// The tensor cores would cut the low 13 bits off. Rounding first halves the error.
-fn round_to_tf32(value: Complex64) -> Complex64 {
-    let single = value.re as f32;
-    let rounded = f32::from_bits(single.to_bits().wrapping_add(1 << 12) & !0x1fff);
-    Complex64::new(
-        if rounded.is_finite() {
-            rounded.into()
-        } else {
-            value.re
-        },
-        value.im,
-    )
-}
-
-/// Zeros on a device, in matrices whose lines are padded so that the fastest kernels can take them.
-pub(crate) fn padded_matrices<T: Scalar>(
-    device: &Device,
-    shape: &[usize],
-    order: Order,
-) -> Result<DeviceTensor<T>> {
-    Ok(match *shape {
-        [rows, columns] => DeviceTensor::zeros_pitched(device, [rows, columns], order)?,
-        [_, rows, columns] => {
-            let [down, across] = order.padded_strides([rows, columns]);
-            let stride = rows
-                .saturating_mul(down)
-                .max(columns.saturating_mul(across));
-            DeviceTensor::zeros_strided(device, shape, &[stride, down, across])?
-        }
-        _ => DeviceTensor::zeros(device, shape)?,
-    })
+///
+/// Ties go away from zero, as with `cvt.rna`, and the largest `f32`s stay finite.
+fn round_to_tf32(value: f64) -> f64 {
+    const CUT: u32 = (1 << 13) - 1;
+    let near = value as f32;
+    if value.is_nan() {
+        // Its own payload might lie in the bits that are cut.
+        return f64::NAN;
+    } else if near.is_infinite() {
+        return value;
+    }
+    // Rounding towards zero cannot make a tie of what was less.
+    let bits = near.to_bits() - u32::from(f64::from(near).abs() > value.abs());
+    let rounded = f32::from_bits((bits + CUT.div_ceil(2)) & !CUT);
+    match rounded.is_finite() {
+        true => rounded.into(),
+        false => f32::from_bits(bits & !CUT).into(),
+    }
 }

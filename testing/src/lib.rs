@@ -18,9 +18,12 @@ pub fn shared_file(name: &str) -> Option<PathBuf> {
 
 /// Whether `ptxas` and `nvdisasm` are on the `PATH`.
 pub fn has_cuda_tools() -> bool {
-    ["ptxas", "nvdisasm"]
-        .iter()
-        .all(|tool| present(Command::new(tool).arg("--version").output().is_ok(), tool))
+    has_program("ptxas") && has_program("nvdisasm")
+}
+
+/// Whether a program is on the `PATH`.
+pub fn has_program(name: &str) -> bool {
+    present(Command::new(name).arg("--version").output().is_ok(), name)
 }
 
 /// Assembles a module for a GPU such as `sm_90`, and gives what `ptxas -v` says of it.

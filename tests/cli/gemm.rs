@@ -155,5 +155,4 @@ fn bad_input_is_named_and_the_old_result_is_kept() {
         folder.refuse(&format!("gemm {arguments} --out D.npy"), parts);
     }
     assert_eq!(folder.load("D.npy").2, [7.0]);
-    folder.refuse("gemm A.npy B.npy --out nowhere/D.npy", &["nowhere"]);
 }

@@ -2,10 +2,14 @@
 
 mod bench;
 mod conv;
+mod files;
 mod gemm;
 mod inspect;
+mod numbers;
 mod plans;
+mod resources;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -83,12 +87,14 @@ impl Folder {
         self.status_with(&[], line)
     }
 
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(program());
+        command.args(line.split(' ')).current_dir(&self.0);
+        command
+    }
+
     fn status_with(&self, variables: &[(&str, &str)], line: &str) -> (Option<i32>, String, String) {
-        // A copy of the tests on another machine names its copy of the program.
-        let program = std::env::var_os("TILEWRIGHT_PROGRAM");
-        let mut command = Command::new(program.unwrap_or(env!("CARGO_BIN_EXE_tilewright").into()));
-        command.envs(variables.iter().copied());
-        let output = command.args(line.split(' ')).current_dir(&self.0).output();
+        let output = self.command(line).envs(variables.iter().copied()).output();
         let (output, text) = (output.unwrap(), |bytes| String::from_utf8(bytes).unwrap());
         (
             output.status.code(),
@@ -96,6 +102,11 @@ impl Folder {
             text(output.stderr),
         )
     }
+}
+
+/// A copy of the tests on another machine names its copy of the program.
+fn program() -> OsString {
+    std::env::var_os("TILEWRIGHT_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_tilewright").into())
 }
 
 fn widened(path: &Path) -> Vec<Complex64> {

@@ -24,7 +24,9 @@ use anyhow::{Result, ensure};
 use clap::builder::RangedU64ValueParser;
 use serde::Serialize;
 
-use crate::output::{is_named, progress, table, write_file, write_json};
+use crate::files::{check_writable, write_file, write_json};
+use crate::output::{is_named, table};
+use crate::terminal::{note, progress};
 use cases::Case;
 use protocol::{Method, Orders};
 use results::{Machine, Outcome};
@@ -144,6 +146,9 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
             table(&["case", "count", "GFLOP", "MB"], rows)
         )?);
     }
+    for path in arguments.json.iter().chain(&arguments.plot) {
+        check_writable(path)?;
+    }
     ensure!(
         cfg!(feature = "cuda"),
         "nothing is timed without a GPU, and this build has no GPU support: rebuild with \
@@ -152,6 +157,7 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 
     let findings = arguments.measure(&all, chosen)?;
     text::write(&findings, out)?;
+    arguments.save(&findings)?;
     let failed = (findings.outcomes.iter()).filter(|outcome| outcome.failures().next().is_some());
     let (failed, total) = (failed.count(), findings.outcomes.len());
     ensure!(failed == 0, "{failed} of the {total} cases had a failure");
@@ -201,7 +207,7 @@ impl Arguments {
             },
             &limits,
             |machine, outcome| {
-                bar.suspend(|| eprintln!("{}", text::line(&outcome)));
+                bar.suspend(|| note(text::line(&outcome)));
                 bar.inc(1);
                 let findings = findings.get_or_insert_with(|| Findings {
                     command: (std::env::args_os().map(|word| word.display().to_string())).collect(),
@@ -212,7 +218,9 @@ impl Arguments {
                 findings.outcomes.push(outcome);
                 findings.targets = targets::judge(all, &findings.outcomes, self.size);
                 // After each case, so that a run which is cut short leaves what it has.
-                self.save(findings)
+                if let Err(error) = self.save(findings) {
+                    bar.suspend(|| note(format_args!("warning: {error:#}")));
+                }
             },
         )?;
         bar.finish_and_clear();

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 
 use super::protocol::{Message, Orders, Strike};
 use super::results::{Machine, Outcome};
+use crate::terminal::note;
 
 pub(super) struct Limits {
     /// The longest that one step may take.
@@ -22,7 +23,7 @@ pub(super) struct Limits {
 pub(super) fn run(
     mut orders: Orders,
     limits: &Limits,
-    mut finish: impl FnMut(&Machine, Outcome) -> Result<()>,
+    mut finish: impl FnMut(&Machine, Outcome),
 ) -> Result<()> {
     let start = Instant::now();
     let left = || limits.total.saturating_sub(start.elapsed());
@@ -36,7 +37,7 @@ pub(super) fn run(
                 Message::Running(culprit) => running = culprit,
                 Message::Done(outcome) => {
                     orders.cases.remove(0);
-                    finish(machine.as_ref().expect("it came first"), *outcome)?;
+                    finish(machine.as_ref().expect("it came first"), *outcome);
                 }
                 Message::Broken(reason) => break reason,
             }
@@ -56,14 +57,17 @@ pub(super) fn run(
                 // If the GPU no longer opens, there is no use in asking for each case.
                 let lost = if is_open { 1 } else { orders.cases.len() };
                 for case in orders.cases.drain(..lost) {
-                    finish(machine, Outcome::failed(&case, reason.clone()))?;
+                    finish(machine, Outcome::failed(&case, reason.clone()));
                 }
             }
         }
     }
     let machine = machine.context("the time limit passed before the GPU was open")?;
     let late = "not run: the time limit had passed";
-    (orders.cases.iter()).try_for_each(|case| finish(&machine, Outcome::failed(case, late.into())))
+    for case in &orders.cases {
+        finish(&machine, Outcome::failed(case, late.into()));
+    }
+    Ok(())
 }
 
 struct Worker {
@@ -87,7 +91,7 @@ impl Worker {
                 match serde_json::from_str(&line) {
                     Ok(message) => drop(sender.send(message)),
                     // A library's log, or a kernel's.
-                    Err(_) => eprintln!("{line}"),
+                    Err(_) => note(line),
                 }
             }
         });

@@ -10,8 +10,10 @@ use tilewright::{Device, Gemm, Stream, Tuning, bf16};
 
 use super::problem::{Problem, Product};
 use super::shapes;
-use crate::output::{progress, table};
+use crate::files::check_writable;
+use crate::output::table;
 use crate::target::load_tuning;
+use crate::terminal::{note, progress};
 
 /// Times the likeliest kernels for each product on this GPU, and saves the fastest
 #[derive(clap::Args)]
@@ -33,13 +35,14 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         .iter()
         .map(|path| shapes::products(path));
     let cases = Result::<Vec<_>>::from_iter(files)?.concat();
+    check_writable(&arguments.out)?;
     let device = Device::open(arguments.device).context("a search needs a GPU")?;
     let (stream, path) = (Stream::new(&device)?, &arguments.out);
     let earlier = path.exists().then(|| load_tuning(path, &device)).flatten();
     let mut tuning = earlier.unwrap_or_else(|| Tuning::new(&device));
 
-    let (bar, mut rows) = (progress(cases.len()), Vec::new());
-    for case in &cases {
+    let (bar, mut rows) = (progress(cases.len()), Vec::<Vec<_>>::new());
+    let searched = cases.iter().try_for_each(|case| {
         let Problem::Gemm(product) = case.problem else {
             unreachable!("the files have only products");
         };
@@ -48,13 +51,22 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         rows.push([case.name.clone()].into_iter().chain(row).collect());
         // After each, so that a run which is cut short keeps what it found.
         if let Some(renamed) = tuning.save(path)? {
-            bar.suspend(|| eprintln!("warning: the damaged file is now {}", renamed.display()));
+            bar.suspend(|| {
+                note(format_args!(
+                    "warning: the damaged file is now {}",
+                    renamed.display()
+                ))
+            });
         }
         bar.inc(1);
-    }
+        anyhow::Ok(())
+    });
     bar.finish_and_clear();
     let headings = ["case", "default's µs", "fastest's µs", "fastest"];
-    writeln!(out, "device    {device}\n{}", table(&headings, rows))?;
+    if searched.is_ok() || !rows.is_empty() {
+        writeln!(out, "device    {device}\n{}", table(&headings, rows))?;
+    }
+    searched?;
     Ok(writeln!(out, "saved     {}", path.display())?)
 }
 

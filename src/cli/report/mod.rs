@@ -16,8 +16,10 @@ use serde::Serialize;
 use tilewright::host::Order;
 use tilewright::{Algorithm, Arch, KERNELS, Ptx};
 
-use crate::output::{is_named, progress, write_json};
+use crate::files::{check_writable, write_json};
+use crate::output::is_named;
 use crate::target::arch_parser;
+use crate::terminal::progress;
 use assembler::Assembled;
 use emulated::{Emulated, Reached, Route};
 use probe::Work;
@@ -66,6 +68,7 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
         "no stock kernel has a name that holds {}",
         names.join(" or ")
     );
+    (arguments.json.as_deref()).map_or(Ok(()), check_writable)?;
     let ptxas = tilewright_sass::ptxas_version()?;
     let bar = progress(chosen.len());
     let routes = emulated::routes()?;
@@ -83,13 +86,12 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     kernels.sort_by_key(|kernel| kernel.name);
 
     let findings = Findings { ptxas, kernels };
-    if let Some(path) = &arguments.json {
-        write_json(path, &findings)?;
-    }
+    let saved = (arguments.json.as_deref()).map_or(Ok(()), |path| write_json(path, &findings));
     if arguments.loops {
         (findings.kernels.iter()).try_for_each(|kernel| table::write_loops(kernel, out))?;
     }
-    Ok(table::write(&findings, out)?)
+    table::write(&findings, out)?;
+    saved
 }
 
 fn examine(kernel: &Ptx, arch: Arch, route: &Route) -> Result<Kernel> {

@@ -122,7 +122,7 @@ impl<T: GemmInput<T>> Operation<T, T> for Product {
         let sum: f64 = (0..self.k).map(term).sum();
         self.fused.map_or(sum, |fused| {
             let biased = sum + value::<T>(tensors, 2, &[column]);
-            activate(activation(fused), biased.into()).re
+            activate(activation(fused), biased)
         })
     }
 
