@@ -1,17 +1,18 @@
 //! `tilewright layout`: the calculator.
 
-use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 use tilewright::layout::{calculator, picture};
 
+use crate::files::write_file;
+
 /// Evaluates an expression of the layout algebra, in CuTe's notation
 #[derive(clap::Args)]
 #[command(after_help = operations())]
 pub(crate) struct Arguments {
-    /// Such as 'composition((6,2):(8,2), (4,3):(3,1))'
+    /// Such as 'composition((6,2):(8,2), (4,3):(3,1))', or a layout or tensor as CuTe prints it
     #[arg(allow_hyphen_values = true)]
     expression: String,
     /// Also draws the result to this file
@@ -33,8 +34,7 @@ pub(crate) fn run(Arguments { expression, svg }: &Arguments, out: &mut dyn Write
         let picture = answer.picture().with_context(|| {
             format!("the result, {answer}, is not a layout, so it has no picture")
         })?;
-        fs::write(path, picture::svg(&[picture]).to_string())
-            .with_context(|| format!("cannot write {}", path.display()))?;
+        write_file(path, &picture::svg(&[picture]).to_string())?;
     }
     writeln!(out, "{answer}")?;
     if let Some(picture) = answer.picture() {
