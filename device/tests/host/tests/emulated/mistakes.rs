@@ -1,5 +1,6 @@
 //! Device code that does not compile, and what its errors say.
 
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
@@ -13,23 +14,40 @@ type Gaps = layout!((64, 64):(72, 1));
 type Thin = layout!((64, 4):(4, 1));
 ";
 
-const LIBRARIES: [&str; 3] = [
-    "tilewright_device",
-    "tilewright_device_random_kernels",
-    "tilewright_layout",
-];
+/// The flags that name the newest build of the random kernels, and the libraries that it was built on.
+fn libraries(folder: &Path) -> [String; 3] {
+    let builds = |name: &str| {
+        let (files, prefix) = (folder.read_dir().unwrap(), format!("lib{name}-"));
+        let mut builds = Vec::from_iter(files.filter_map(|file| {
+            let file = file.unwrap();
+            let name = file.file_name().into_string().ok()?;
+            let hash = name
+                .strip_prefix(&prefix)?
+                .strip_suffix(".rlib")?
+                .to_owned();
+            Some((
+                file.metadata().unwrap().modified().unwrap(),
+                hash,
+                file.path(),
+            ))
+        }));
+        builds.sort();
+        builds
+    };
+    let kernels = "tilewright_device_random_kernels";
+    let (.., newest) = builds(kernels).pop().unwrap();
+    // Cargo keeps builds with other features too. A library's metadata has its dependencies' hashes.
+    let metadata = String::from_utf8_lossy(&fs::read(&newest).unwrap()).into_owned();
+    [kernels, "tilewright_device", "tilewright_layout"].map(|name| {
+        let mut builds = builds(name).into_iter();
+        let used = builds.rfind(|(_, hash, path)| *path == newest || metadata.contains(hash));
+        format!("--extern={name}={}", used.unwrap().2.display())
+    })
+}
 
 /// What rustc says of a library with these items, built for the host.
 pub(crate) fn errors_of(items: &str) -> String {
     let folder = env::current_exe().unwrap().with_file_name("");
-    let library = |name: &str| {
-        let files = folder.read_dir().unwrap().map(|file| file.unwrap().path());
-        let newest = files
-            .filter(|path| path.extension().is_some_and(|end| end == "rlib"))
-            .filter(|path| path.to_string_lossy().contains(&format!("lib{name}-")))
-            .max_by_key(|path| path.metadata().unwrap().modified().unwrap());
-        format!("--extern={name}={}", newest.unwrap().display())
-    };
     let scratch = tempfile::tempdir().unwrap();
     let source = scratch.path().join("mistake.rs");
     fs::write(&source, PRELUDE.to_owned() + items).unwrap();
@@ -38,7 +56,7 @@ pub(crate) fn errors_of(items: &str) -> String {
         .args(["--edition=2024", "--crate-type=lib", "--emit=obj"])
         .arg(format!("--out-dir={}", scratch.path().display()))
         .arg(format!("-L{}", folder.display()))
-        .args(LIBRARIES.map(library))
+        .args(libraries(&folder))
         .output();
     String::from_utf8(output.unwrap().stderr).unwrap()
 }
