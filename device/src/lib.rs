@@ -30,6 +30,7 @@
 //! | `cp.async` | [`Multistage`], [`AsyncCopies`] |
 //! | Warp specialisation | [`split_block`], [`TransactionBarrier`], [`NamedBarrier`], [`Turns`] |
 //! | TMA and `wgmma` | [`Pipeline`], [`TmaTensor`], [`WarpgroupProduct`], [`InFlight`], [`StoreQueue`] |
+//! | Convolutions | [`Stencil`], [`TmaPatches`], [`GatheredPatches`] |
 //! | Persistent blocks | [`TileOrder`] |
 //! | Debugging | [`println!`], and `core`'s `assert!` |
 //! | Another instruction | [`ptx!`], [`collective_ptx!`] |
@@ -66,6 +67,7 @@ mod convert;
 mod fragment;
 mod group;
 mod halves;
+mod im2col;
 mod memory;
 mod mma;
 mod pipeline;
@@ -86,6 +88,7 @@ pub use compiler::macros::{Argument, Shared, kernel};
 pub use convert::ConvertFrom;
 pub use fragment::*;
 pub use group::{ThreadGroup, warp_coordinate};
+pub use im2col::*;
 pub use memory::*;
 pub use mma::*;
 pub use pipeline::{Between, Consumer, Multistage, Pipeline, Producer, ProducerRegisters, Stage};

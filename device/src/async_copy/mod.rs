@@ -160,7 +160,7 @@ impl<Threads: Count> AsyncCopies for BlockCopies<Threads> {
 }
 
 /// Whether `cp.async` can move a vector. A lone element may be aligned to less than its size.
-const fn is_asynchronous(bytes: usize, element_bytes: usize, align: usize) -> bool {
+pub(crate) const fn is_asynchronous(bytes: usize, element_bytes: usize, align: usize) -> bool {
     matches!(bytes, 4 | 8 | 16) && (bytes > element_bytes || align >= bytes)
 }
 
@@ -170,7 +170,7 @@ const fn is_asynchronous(bytes: usize, element_bytes: usize, align: usize) -> bo
 /// `shared` must have room for them, and if `is_valid`, `global` must hold them. Both must be
 /// aligned to their number.
 #[inline]
-unsafe fn copy_async(shared: u32, global: u64, bytes: usize, is_valid: bool) {
+pub(crate) unsafe fn copy_async(shared: u32, global: u64, bytes: usize, is_valid: bool) {
     // A predicate costs two instructions fewer than a size of zero.
     macro_rules! copy {
         ($cache:literal, $bytes:literal) => {

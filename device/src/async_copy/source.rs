@@ -51,9 +51,9 @@ impl<Threads, Cluster> Delivery<Threads, Cluster> {
     /// If TMA [cannot take the tile](crate::TmaTensor#tiles).
     #[inline]
     #[track_caller]
-    pub fn copy<S, D, U, E>(&mut self, source: &Tensor<S, D>, target: &mut Tensor<U, E>)
+    pub fn copy<Source, U, E>(&mut self, source: &Source, target: &mut Tensor<U, E>)
     where
-        Tensor<S, D>: AsyncSource<Tensor<U, E>, Self>,
+        Source: AsyncSource<Tensor<U, E>, Self>,
     {
         source.start_copy(target, self);
     }

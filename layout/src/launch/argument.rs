@@ -123,6 +123,9 @@ pub enum ArgumentError {
     /// An extent is past what a kernel's 32-bit coordinates reach.
     #[error("an extent of {0} is past a kernel's limit of 2147483647 for one axis")]
     ExtentTooLarge(usize),
+    /// An im2col view is not one that TMA can load.
+    #[error("TMA's im2col mode needs {0}")]
+    Im2col(&'static str),
 }
 
 impl ArgumentError {

@@ -9,4 +9,4 @@ pub(crate) use argument::argument_by_fields;
 pub use argument::{Argument, ArgumentError, Decoder, Encoder, GlobalAddress, StorageArgument};
 pub use device_slice::{DeviceSlice, DeviceSliceMut};
 pub use kernel::{Arch, Kernel, Ptx};
-pub use tensor_map::{MapElement, TensorMap};
+pub use tensor_map::{MapElement, PixelWindow, TensorMap};

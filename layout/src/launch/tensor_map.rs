@@ -25,9 +25,21 @@ pub enum MapElement {
     F64,
 }
 
-/// The arguments of `cuTensorMapEncodeTiled` for one tensor, with its contiguous axis first.
+/// The pixels that the boxes of an im2col map walk over, along the width, the height and the depth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PixelWindow<'a> {
+    /// The first position along each axis.
+    pub lower: &'a [i32],
+    /// What is added to each extent to give the position where the walk turns back.
+    pub upper: &'a [i32],
+    /// The distance between the pixels of a box.
+    pub strides: &'a [u32],
+}
+
+/// The arguments of `cuTensorMapEncodeTiled` or `cuTensorMapEncodeIm2col` for one tensor, with its
+/// contiguous axis first.
 ///
-/// Element strides are one, nothing is interleaved, and elements outside the tensor read as zero.
+/// Nothing is interleaved, and elements outside the tensor read as zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TensorMap<'a> {
@@ -41,10 +53,12 @@ pub struct TensorMap<'a> {
     pub extents: &'a [u64],
     /// The stride of each axis but the first, in bytes.
     pub stride_bytes: &'a [u64],
-    /// The extents of the box that one instruction moves.
+    /// The extents of the box that one instruction moves. For im2col, its channels and its pixels.
     pub box_extents: &'a [u32],
     /// The width of the swizzle in shared memory: 0, 32, 64 or 128.
     pub swizzle_bytes: u32,
+    /// Only an im2col map has one.
+    pub window: Option<PixelWindow<'a>>,
 }
 
 impl<'a> TensorMap<'a> {
@@ -68,6 +82,30 @@ impl<'a> TensorMap<'a> {
             stride_bytes,
             box_extents,
             swizzle_bytes,
+            window: None,
+        }
+    }
+
+    /// Describes an im2col map of (channels, one to three spatial axes, images).
+    pub const fn im2col(
+        address: GlobalAddress,
+        element_bytes: usize,
+        extents: &'a [u64],
+        stride_bytes: &'a [u64],
+        channels_and_pixels: &'a [u32; 2],
+        swizzle_bytes: u32,
+        window: PixelWindow<'a>,
+    ) -> Self {
+        Self {
+            window: Some(window),
+            ..Self::tiled(
+                address,
+                element_bytes,
+                extents,
+                stride_bytes,
+                channels_and_pixels,
+                swizzle_bytes,
+            )
         }
     }
 
