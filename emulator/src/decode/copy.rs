@@ -125,15 +125,21 @@ fn bulk(d: &mut Decoder<'_, '_, '_>) -> Decoded {
         Some(_) => return d.ignore_rest(),
         None => {}
     }
-    if d.modifier(|word| word.starts_with("im2col").then_some(()))
+    if d.modifier(|word| word.starts_with("im2col::").then_some(()))
         .is_some()
     {
-        return unsupported("TMA's im2col mode");
+        return unsupported("TMA's wide im2col modes");
     }
-    d.ignore(&["tensor", "tile", "noftz"]);
+    let mode = d.one_of(&["tile", "im2col", "im2col_no_offs"]);
+    let is_im2col = mode.is_some_and(|mode| mode != "tile");
+    d.ignore(&["tensor", "noftz"]);
     let rank = d.choice(&[("1d", 1), ("2d", 2), ("3d", 3), ("4d", 4), ("5d", 5)]);
+    if is_im2col && rank < Some(3) {
+        return malformed("the im2col mode needs a tensor of 3 to 5 dimensions");
+    }
     let has_policy = cache_hints(d);
     let region = |d: &mut Decoder<'_, '_, '_>, space| match rank {
+        Some(rank) if is_im2col => Ok(BulkRegion::Im2col(d.address(Space::Generic)?, rank)),
         Some(_) => d.address(Space::Generic).map(BulkRegion::Tensor),
         None => d.address(space).map(BulkRegion::Linear),
     };
@@ -146,6 +152,11 @@ fn bulk(d: &mut Decoder<'_, '_, '_>) -> Decoded {
             let (shared, from) = (d.address(space)?, region(d, Space::Global)?);
             size(d)?;
             let barrier = d.address(space)?;
+            if mode == Some("im2col_no_offs") {
+                return malformed("a load takes `.im2col`, not `.im2col_no_offs`");
+            } else if let BulkRegion::Im2col(_, rank) = from {
+                expect_count(d.vector_source(WORD)?, rank - 2)?;
+            }
             let multicast = d
                 .flag("multicast::cluster")
                 .then(|| d.value())
@@ -158,6 +169,9 @@ fn bulk(d: &mut Decoder<'_, '_, '_>) -> Decoded {
             }
         }
         (Space::Global, Space::Shared) if d.flag("bulk_group") => {
+            if mode == Some("im2col") {
+                return malformed("a store takes `.im2col_no_offs`, not `.im2col`");
+            }
             let (to, shared) = (region(d, Space::Global)?, d.address(Space::Shared)?);
             size(d)?;
             let reduction = reduction(d);

@@ -89,15 +89,22 @@ impl<'a> Cluster<'a> {
             .iter()
             .map(|&source| warp.word(source, lane))
             .collect();
-        let (BulkRegion::Tensor(address) | BulkRegion::Linear(address)) = region;
+        let (BulkRegion::Tensor(address)
+        | BulkRegion::Im2col(address, _)
+        | BulkRegion::Linear(address)) = region;
         let (space, address) = (address.space, warp.addresses(address)[lane]);
-        if let BulkRegion::Tensor(_) = region {
+        if !matches!(region, BulkRegion::Linear(_)) {
             let map = self.tensor_map(actor, space, address)?;
-            let origin: Vec<i64> = operands
-                .into_iter()
-                .map(|coordinate| i64::from(coordinate as i32))
-                .collect();
-            return self.tensor_box(actor, &map, &origin, stores);
+            let (origin, offsets) = match (region, &map.window) {
+                (BulkRegion::Tensor(_), None) => Ok((&operands[..], &[][..])),
+                (BulkRegion::Im2col(_, rank), Some(_)) => Ok(operands.split_at(rank)),
+                (_, None) => Err("the copy is in im2col mode, but its tensor map is tiled"),
+                (_, Some(_)) => Err("the copy is in tiled mode, but its tensor map is for im2col"),
+            }
+            .map_err(|why| actor.problem(FaultKind::InvalidOperand, why))?;
+            let origin: Vec<i64> = origin.iter().map(|&at| (at as i32).into()).collect();
+            let offsets: Vec<i64> = offsets.iter().map(|&by| (by as u16).into()).collect();
+            return self.tensor_box(actor, &map, &origin, &offsets, stores);
         }
         let size = linear_size(actor, operands[0])?;
         require_alignment(actor, address, 16)?;
@@ -139,16 +146,14 @@ impl<'a> Cluster<'a> {
         actor: Actor,
         map: &TensorMap,
         origin: &[i64],
+        offsets: &[i64],
         stores: bool,
     ) -> Outcome<Transfer<'a>> {
         let invalid = |message| Err(actor.problem(FaultKind::InvalidOperand, message));
         let (scalar, rank) = (map.element.scalar(), map.extents.len());
         let width = scalar.bytes() as i64;
-        let counts: Vec<usize> = (1..rank)
-            .map(|axis| map.box_extents[axis].div_ceil(map.element_strides[axis]) as usize)
-            .collect();
         let (rows, row_bytes) = (
-            counts.iter().product::<usize>(),
+            map.row_count(),
             map.box_extents[0] as usize * scalar.bytes(),
         );
         if origin.len() != rank {
@@ -172,6 +177,10 @@ impl<'a> Cluster<'a> {
                 rows * row_bytes
             );
             return Err(actor.problem(FaultKind::OutOfBounds, message));
+        } else if let Some(window) = &map.window
+            && let Err(why) = window.admit(map, &origin[1..], offsets, stores)
+        {
+            return invalid(why);
         }
 
         // A store writes whole 16-byte chunks, even where a row ends inside one.
@@ -180,28 +189,14 @@ impl<'a> Cluster<'a> {
             origin[0].max(0),
             (origin[0] + i64::from(map.box_extents[0])).min(columns as i64),
         );
-        let row_address = |mut row: usize| {
-            (1..rank).try_fold(
-                map.address.wrapping_add((first * width) as u64),
-                |address, axis| {
-                    let coordinate = origin[axis]
-                        + (row % counts[axis - 1]) as i64 * i64::from(map.element_strides[axis]);
-                    row /= counts[axis - 1];
-                    let inside = u64::try_from(coordinate)
-                        .ok()
-                        .filter(|&coordinate| coordinate < map.extents[axis])?;
-                    Some(address.wrapping_add(inside.wrapping_mul(map.stride_bytes[axis - 1])))
-                },
-            )
-        };
-        let runs = (0..if first < end { rows } else { 0 }).filter_map(|row| {
+        let places = map.rows(&origin[1..], offsets).into_iter().enumerate();
+        let runs = places.filter(|_| first < end).filter_map(|(row, offset)| {
+            let address = map
+                .address
+                .wrapping_add(offset?)
+                .wrapping_add((first * width) as u64);
             let start = row * row_bytes + ((first - origin[0]) * width) as usize;
-            Some(self.global_run(
-                actor,
-                row_address(row)?,
-                start,
-                ((end - first) * width) as usize,
-            ))
+            Some(self.global_run(actor, address, start, ((end - first) * width) as usize))
         });
         let runs = runs.collect::<Outcome<_>>()?;
         // A GPU repeats these 16 bits, which is a NaN of every type.

@@ -243,6 +243,8 @@ pub(crate) enum MapOp {
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum BulkRegion {
     Tensor(Address),
+    /// A box of an im2col map. A load's offsets follow this many coordinates in the sources.
+    Im2col(Address, usize),
     Linear(Address),
 }
 

@@ -2,10 +2,15 @@
 
 use std::ops::Range;
 
+use super::window::{Window, axis_bits};
 use super::{MAX_RANK, Swizzle, TensorMap, TensorType};
 use crate::memory::little_endian;
 
 const MAGIC: &[u8; 8] = b"tiledmap";
+const IM2COL_MAGIC: &[u8; 8] = b"pixelmap";
+
+/// Where an im2col map has its lower and upper corner. No instruction sets them.
+const CORNERS: [Range<usize>; 2] = [124..126, 126..128];
 
 /// The values of `.elemtype`, whose order is not the driver's.
 const ELEMENTS: [TensorType; 13] = {
@@ -105,6 +110,18 @@ fn blank() -> [u8; 128] {
     bytes
 }
 
+fn pack_corner(corner: &[i32]) -> [u8; 2] {
+    let bits = axis_bits(corner.len());
+    let append = |packed, &value: &i32| packed << bits | value & ((1 << bits) - 1);
+    (corner.iter().rev().fold(0, append) as u16).to_le_bytes()
+}
+
+fn unpack_corner(bytes: &[u8], axes: usize) -> Vec<i32> {
+    let (bits, packed) = (axis_bits(axes), little_endian(bytes) as i32);
+    let signed = |axis| packed << (32 - (axis + 1) * bits) >> (32 - bits);
+    (0..axes).map(signed).collect()
+}
+
 impl TensorMap {
     /// The bytes of a valid map.
     pub(super) fn to_bytes(&self) -> [u8; 128] {
@@ -118,8 +135,16 @@ impl TensorMap {
         FillMode.set(&mut bytes, 0, self.nan_fill.into());
         for (axis, &extent) in self.extents.iter().enumerate() {
             GlobalDim.set(&mut bytes, axis, extent);
-            BoxDim.set(&mut bytes, axis, self.box_extents[axis].into());
             ElementStride.set(&mut bytes, axis, self.element_strides[axis].into());
+        }
+        for (axis, &extent) in self.box_extents.iter().enumerate() {
+            BoxDim.set(&mut bytes, axis, extent.into());
+        }
+        if let Some(Window { lower, upper }) = &self.window {
+            bytes[..IM2COL_MAGIC.len()].copy_from_slice(IM2COL_MAGIC);
+            for (place, corner) in CORNERS.into_iter().zip([lower, upper]) {
+                bytes[place].copy_from_slice(&pack_corner(corner));
+            }
         }
         for (ordinal, &stride) in self.stride_bytes.iter().enumerate() {
             GlobalStride.set(&mut bytes, ordinal, stride);
@@ -131,7 +156,8 @@ impl TensorMap {
     pub(crate) fn decode(bytes: &[u8; 128]) -> Result<Self, String> {
         use MapField::*;
         let unencoded = || "the bytes there were not encoded as one".to_owned();
-        if !bytes.starts_with(MAGIC) {
+        let is_im2col = bytes.starts_with(IM2COL_MAGIC);
+        if !is_im2col && !bytes.starts_with(MAGIC) {
             return Err(unencoded());
         }
         let code = |field: MapField| field.get(bytes, 0) as usize;
@@ -141,16 +167,22 @@ impl TensorMap {
             return Err("the emulator does not cover interleaved layouts".to_owned());
         }
         let values = |field: MapField, count| (0..count).map(move |index| field.get(bytes, index));
-        let small = |field| values(field, rank).map(|value| value as u32).collect();
+        let small = |field, count| values(field, count).map(|value| value as u32).collect();
+        let window = is_im2col.then(|| {
+            // Validation refuses a rank that has no spatial axis.
+            let [lower, upper] = CORNERS.map(|place| unpack_corner(&bytes[place], rank.max(3) - 2));
+            Window { lower, upper }
+        });
         let map = Self {
             element: *ELEMENTS.get(code(ElemType)).ok_or_else(unencoded)?,
             address: GlobalAddress.get(bytes, 0),
             extents: values(GlobalDim, rank).collect(),
             stride_bytes: values(GlobalStride, rank - 1).collect(),
-            box_extents: small(BoxDim),
-            element_strides: small(ElementStride),
+            box_extents: small(BoxDim, if is_im2col { 2 } else { rank }),
+            element_strides: small(ElementStride, rank),
             swizzle: *SWIZZLES.get(code(SwizzleMode)).ok_or_else(unencoded)?,
             nan_fill: code(FillMode) != 0,
+            window,
         };
         map.validate().map(|()| map)
     }
@@ -181,6 +213,8 @@ impl TensorMap {
             ));
         } else if *bytes == [0; 128] {
             *bytes = blank();
+        } else if bytes.starts_with(IM2COL_MAGIC) {
+            return Err("the map is an im2col map, and only a tiled one can be changed".to_owned());
         } else if !bytes.starts_with(MAGIC) {
             return Err("the bytes there are neither a tensor map nor zeros".to_owned());
         }

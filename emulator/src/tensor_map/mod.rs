@@ -1,8 +1,10 @@
-//! Tiled tensor maps, as `cuTensorMapEncodeTiled` makes them.
+//! Tensor maps, as `cuTensorMapEncodeTiled` and `cuTensorMapEncodeIm2col` make them.
 
 mod encoding;
+mod window;
 
 pub(crate) use encoding::MapField;
+use window::Window;
 
 use crate::Error;
 use crate::memory::little_endian;
@@ -45,7 +47,8 @@ pub enum Swizzle {
     Bytes128,
 }
 
-/// The arguments of `cuTensorMapEncodeTiled`, fastest dimension first, with no interleave.
+/// The arguments of `cuTensorMapEncodeTiled` or `cuTensorMapEncodeIm2col`, fastest dimension first,
+/// with no interleave.
 ///
 /// ```
 /// use tilewright_emulator::{Swizzle, TensorMap, TensorType};
@@ -61,10 +64,12 @@ pub struct TensorMap {
     pub(crate) address: u64,
     pub(crate) extents: Vec<u64>,
     pub(crate) stride_bytes: Vec<u64>,
+    /// With a window, the channels and the pixels.
     pub(crate) box_extents: Vec<u32>,
     pub(crate) element_strides: Vec<u32>,
     pub(crate) swizzle: Swizzle,
     pub(crate) nan_fill: bool,
+    pub(crate) window: Option<Window>,
 }
 
 impl TensorType {
@@ -130,6 +135,46 @@ impl TensorMap {
             element_strides: vec![1; extents.len()],
             swizzle: Swizzle::None,
             nan_fill: false,
+            window: None,
+        }
+    }
+
+    /// An im2col map of (channels, one to three spatial axes, images), with the defaults of
+    /// [`tiled`](Self::tiled).
+    ///
+    /// A box has a row of channels for each of its pixels. They run along the width, then the
+    /// height and the depth, each from `lower` to just before its extent plus `upper`.
+    ///
+    /// ```
+    /// use tilewright_emulator::{TensorMap, TensorType};
+    ///
+    /// // Eight 14×14 images of 64 halves, under a 3×3 filter with a padding of 1 and a stride of 2.
+    /// let (extents, strides) = ([64, 14, 14, 8], [128, 14 * 128, 14 * 14 * 128]);
+    /// let map = TensorMap::im2col(TensorType::F16, 0x1000, &extents, &strides, [64, 128], &[-1, -1], &[-1, -1]);
+    /// map.element_strides(&[1, 2, 2, 1]).encode()?;
+    /// # Ok::<(), tilewright_emulator::Error>(())
+    /// ```
+    pub fn im2col(
+        element: TensorType,
+        address: u64,
+        extents: &[u64],
+        stride_bytes: &[u64],
+        channels_and_pixels: [u32; 2],
+        lower: &[i32],
+        upper: &[i32],
+    ) -> Self {
+        Self {
+            window: Some(Window {
+                lower: lower.to_vec(),
+                upper: upper.to_vec(),
+            }),
+            ..Self::tiled(
+                element,
+                address,
+                extents,
+                stride_bytes,
+                &channels_and_pixels,
+            )
         }
     }
 
@@ -166,6 +211,45 @@ impl TensorMap {
         Ok(self.to_bytes())
     }
 
+    /// How many rows a box has.
+    pub(crate) fn row_count(&self) -> usize {
+        match self.window {
+            Some(_) => self.box_extents[1] as usize,
+            None => (1..self.extents.len())
+                .map(|axis| self.steps(axis))
+                .product(),
+        }
+    }
+
+    /// Where each row of a box is, in bytes from the tensor's start, unless it lies outside.
+    /// `start` leaves out the first coordinate.
+    pub(crate) fn rows(&self, start: &[i64], offsets: &[i64]) -> Vec<Option<u64>> {
+        if let Some(window) = &self.window {
+            return window.walk(self, start, offsets);
+        }
+        let tiled_row = |mut row: usize| {
+            self.row_offset((1..).zip(start).map(|(axis, first)| {
+                let step = row % self.steps(axis);
+                row /= self.steps(axis);
+                first + step as i64 * i64::from(self.element_strides[axis])
+            }))
+        };
+        (0..self.row_count()).map(tiled_row).collect()
+    }
+
+    /// The elements that a tiled box takes along an axis.
+    fn steps(&self, axis: usize) -> usize {
+        self.box_extents[axis].div_ceil(self.element_strides[axis]) as usize
+    }
+
+    fn row_offset(&self, coordinates: impl Iterator<Item = i64>) -> Option<u64> {
+        let mut axes = coordinates.zip(self.extents[1..].iter().zip(&self.stride_bytes));
+        axes.try_fold(0_u64, |offset, (coordinate, (&extent, &stride))| {
+            let inside = u64::try_from(coordinate).ok().filter(|&at| at < extent)?;
+            Some(offset.wrapping_add(inside.wrapping_mul(stride)))
+        })
+    }
+
     fn validate(&self) -> Result<(), String> {
         let Self {
             address,
@@ -176,15 +260,18 @@ impl TensorMap {
             ..
         } = self;
         let rank = extents.len();
-        check_rank(rank)?;
+        let box_rank = match &self.window {
+            Some(window) => window.validate(self).map(|()| 2)?,
+            None => check_rank(rank).map(|()| rank)?,
+        };
         if [
             stride_bytes.len() + 1,
             box_extents.len(),
             element_strides.len(),
-        ] != [rank; 3]
+        ] != [rank, box_rank, rank]
         {
             return Err(format!(
-                "rank {rank} needs {} strides, {rank} box extents and {rank} element strides, \
+                "rank {rank} needs {} strides, {box_rank} box extents and {rank} element strides, \
                  not {stride_bytes:?}, {box_extents:?} and {element_strides:?}",
                 rank - 1
             ));
@@ -200,7 +287,9 @@ impl TensorMap {
             .any(|&stride| stride % 16 != 0 || stride >= 1 << 40)
         {
             format!("the strides {stride_bytes:?} must be multiples of 16 bytes below 2^40")
-        } else if box_extents.iter().any(|extent| !(1..=256).contains(extent)) {
+        } else if self.window.is_none()
+            && box_extents.iter().any(|extent| !(1..=256).contains(extent))
+        {
             format!("the box extents {box_extents:?} must be from 1 to 256")
         } else if element_strides
             .iter()

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tilewright_emulator::{
     self as emulator, Launch, Memory, Module, Options, Report, Swizzle, TensorType,
 };
-use tilewright_layout::launch::{MapElement, TensorMap};
+use tilewright_layout::launch::{MapElement, PixelWindow, TensorMap};
 
 use super::{Backend, Block, Handle, Loaded, Object};
 use crate::launch::{Encoded, MAX_THREADS};
@@ -113,10 +113,35 @@ pub(super) fn describe_map(map: &TensorMap<'_>) -> Result<emulator::TensorMap> {
         box_extents,
         ..
     } = *map;
-    Ok(
-        emulator::TensorMap::tiled(element, address.address, extents, stride_bytes, box_extents)
-            .swizzle(swizzle),
-    )
+    let address = address.address;
+    let described = match (map.window, box_extents) {
+        (None, _) => {
+            emulator::TensorMap::tiled(element, address, extents, stride_bytes, box_extents)
+        }
+        (
+            Some(PixelWindow {
+                lower,
+                upper,
+                strides,
+            }),
+            &[channels, pixels],
+        ) => emulator::TensorMap::im2col(
+            element,
+            address,
+            extents,
+            stride_bytes,
+            [channels, pixels],
+            lower,
+            upper,
+        )
+        .element_strides(&[&[1], strides, &[1]].concat()),
+        (Some(_), _) => {
+            return Err(Error::Emulator(emulator::Error::TensorMap(format!(
+                "an im2col box has channels and pixels, not the extents {box_extents:?}"
+            ))));
+        }
+    };
+    Ok(described.swizzle(swizzle))
 }
 
 impl Backend for Emulator {
