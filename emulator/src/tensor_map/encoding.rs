@@ -296,5 +296,9 @@ mod tests {
         }
         let why = replaced([1; 128], &[("rank", 0, 0)]).unwrap_err();
         assert!(why.contains("neither a tensor map"), "{why}");
+
+        let map = TensorMap::im2col(TensorType::U32, 0, &[4; 3], &[16, 64], [4, 8], &[0], &[0]);
+        let why = replaced(map.encode().unwrap(), &[("global_address", 0, 16)]).unwrap_err();
+        assert!(why.contains("only a tiled one"), "{why}");
     }
 }

@@ -10,6 +10,7 @@ mod grids;
 mod harness;
 mod hazards;
 mod host;
+mod im2col;
 mod matrices;
 mod printing;
 mod profile;
