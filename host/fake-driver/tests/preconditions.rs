@@ -63,6 +63,7 @@ fn the_headers_preconditions_are_enforced() {
 
         launches(foreign_stream);
         tensor_maps();
+        im2col_maps();
         memory();
     }
 }
@@ -160,6 +161,51 @@ unsafe fn tensor_maps() {
     ] {
         refused(
             encode(skip, address, extent, stride, box_width),
+            InvalidValue,
+        );
+    }
+}
+
+unsafe fn im2col_maps() {
+    #[repr(align(64))]
+    struct Room([u8; 128]);
+    // Two-byte elements in images of 20 along each axis, under the 128-byte swizzle.
+    let encode = |rank, lower, upper, channels, pixels, stride| {
+        cuTensorMapEncodeIm2col(
+            &mut Room([0; _]).0,
+            1,
+            rank,
+            16,
+            [64, 20, 20, 20, 20].as_ptr(),
+            [128; 4].as_ptr(),
+            [lower, 0, 0].as_ptr(),
+            [upper, 0, 0].as_ptr(),
+            channels,
+            pixels,
+            [1, stride, 1, 1, 1].as_ptr(),
+            0,
+            3,
+            0,
+            0,
+        )
+    };
+    for (rank, most) in [(3, 32768), (4, 128), (5, 16)] {
+        ok(encode(rank, -most, most - 1, 64, 1024, 8));
+        refused(encode(rank, -most - 1, 0, 64, 8, 1), InvalidValue);
+        refused(encode(rank, 0, most, 64, 8, 1), InvalidValue);
+    }
+    ok(encode(4, 10, -9, 8, 1, 1));
+    for (rank, upper, channels, pixels, stride) in [
+        (2, 0, 64, 8, 1),
+        (6, 0, 64, 8, 1),
+        (4, -10, 64, 8, 1),
+        (4, 0, 72, 8, 1),
+        (4, 0, 64, 0, 1),
+        (4, 0, 64, 1025, 1),
+        (4, 0, 64, 8, 9),
+    ] {
+        refused(
+            encode(rank, 10, upper, channels, pixels, stride),
             InvalidValue,
         );
     }

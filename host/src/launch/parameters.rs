@@ -94,7 +94,8 @@ impl<'a> Parameters<'a> {
     /// Appends a `__grid_constant__ CUtensorMap`.
     ///
     /// # Errors
-    /// If its memory is another device's, or it breaks a rule of `cuTensorMapEncodeTiled`.
+    /// If its memory is another device's, or it breaks a rule of `cuTensorMapEncodeTiled` or
+    /// `cuTensorMapEncodeIm2col`.
     pub fn tensor_map(mut self, map: &TensorMap<'_>) -> Result<Self> {
         let words = self.encode_map(map)?;
         Ok(self.value(words))

@@ -5,7 +5,7 @@ use tilewright_host::{
     Device, DeviceTensor, EmulatedGpu, Function, LaunchShape, Parameters, Plain, Sequence, Stream,
     bf16, f16,
 };
-use tilewright_layout::launch::{Arch, MapElement, TensorMap};
+use tilewright_layout::launch::{Arch, MapElement, PixelWindow, TensorMap};
 
 use crate::kernels::*;
 use crate::{Outcome, assert_refused, device};
@@ -202,6 +202,69 @@ fn tensor_maps_come_before_words() -> Outcome {
             .prepare(LaunchShape::new(1, 1), parameters)
     }?)?;
     assert_eq!(row.to_vec()?, [4, 5, 6, 7]);
+    Ok(())
+}
+
+#[test]
+fn an_im2col_map_passes_its_window_on() -> Outcome {
+    let device = hopper();
+    // Two images of 3×5 pixels, each of which holds its number, from 1, four times.
+    let words = Vec::from_iter((0..120).map(|word| 1 + word / 4));
+    let images = DeviceTensor::<u32>::from_slice(&device, &[2, 3, 5, 4], &words)?;
+    let with_window = |lower, upper, strides| {
+        let (address, window) = (
+            images.device_slice().address(),
+            PixelWindow {
+                lower,
+                upper,
+                strides,
+            },
+        );
+        let map = TensorMap::im2col(
+            address,
+            4,
+            &[4, 5, 3, 2],
+            &[16, 80, 240],
+            &[4, 8],
+            0,
+            window,
+        );
+        Parameters::new(&device).tensor_map(&map)
+    };
+
+    let mut pixels = DeviceTensor::<u32>::zeros(&device, &[8, 4])?;
+    let parameters =
+        with_window(&[-2, 0], &[0, -1], &[3, 1])?.pointer_mut(pixels.device_slice_mut())?;
+    let fetch = Function::load(&device, HOPPER_PTX, "fetch_pixels")?;
+    // SAFETY: it has one thread.
+    Stream::new(&device)?.run(&unsafe { fetch.prepare(LaunchShape::new(1, 1), parameters) }?)?;
+    // Columns −1, 2 and 5 of the first two rows, and then of the next image.
+    let expected = [0, 3, 0, 0, 8, 0, 0, 18].map(|pixel| [pixel; 4]);
+    assert_eq!(pixels.to_vec()?, expected.as_flattened());
+
+    assert_refused!(
+        with_window(&[-129, 0], &[0, 0], &[1, 1]),
+        Emulator,
+        "-129",
+        "127"
+    );
+    assert_refused!(
+        with_window(&[0, 0], &[0, 0], &[9, 1]),
+        Emulator,
+        "9",
+        "1 to 8"
+    );
+    assert_refused!(
+        with_window(&[0], &[0, 0], &[1, 1]),
+        Emulator,
+        "[0]",
+        "rank 4"
+    );
+    assert_refused!(
+        with_window(&[0, 0], &[0, 0], &[1]),
+        Emulator,
+        "4 element strides"
+    );
     Ok(())
 }
 

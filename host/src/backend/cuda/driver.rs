@@ -41,7 +41,7 @@ macro_rules! coded {
     };
 }
 
-coded!(A B C D E F G H I J K L);
+coded!(A B C D E F G H I J K L M N O);
 
 /// The codes after which a context is unusable.
 const FAULTS: [u32; 15] = [
@@ -186,6 +186,24 @@ unsafe extern "C" {
         extents: *const u64,
         stride_bytes: *const u64,
         box_extents: *const u32,
+        element_strides: *const u32,
+        interleave: u32,
+        swizzle: u32,
+        l2_promotion: u32,
+        out_of_bounds_fill: u32,
+    ) -> u32;
+
+    pub(super) fn cuTensorMapEncodeIm2col(
+        map: *mut EncodedMap,
+        data_type: u32,
+        rank: u32,
+        address: u64,
+        extents: *const u64,
+        stride_bytes: *const u64,
+        lower_corner: *const i32,
+        upper_corner: *const i32,
+        channels: u32,
+        pixels: u32,
         element_strides: *const u32,
         interleave: u32,
         swizzle: u32,

@@ -13,10 +13,10 @@ use cust::sys::{
     cuModuleUnload,
 };
 use tilewright_emulator::Module;
-use tilewright_layout::launch::TensorMap;
+use tilewright_layout::launch::{PixelWindow, TensorMap};
 
 use super::Gpu;
-use super::driver::{EncodedMap, call, cuTensorMapEncodeTiled};
+use super::driver::{EncodedMap, call, cuTensorMapEncodeIm2col, cuTensorMapEncodeTiled};
 use crate::backend::emulator::{describe_map, map_codes};
 use crate::backend::{Backend, Loaded};
 use crate::{Error, Result};
@@ -111,27 +111,64 @@ impl Gpu {
         // The driver only says "invalid argument", so the emulator is asked for the cause.
         let explain = || Ok::<_, Error>(describe_map(map)?.encode()?);
         let (rank, (element, swizzle)) = (map.extents.len(), map_codes(map)?);
-        if rank > MAX_RANK || map.box_extents.len() != rank || map.stride_bytes.len() + 1 != rank {
+        let has_its_rank = match map.window {
+            None => map.box_extents.len() == rank,
+            Some(PixelWindow {
+                lower,
+                upper,
+                strides,
+            }) => {
+                let axes = [lower.len(), upper.len(), strides.len()];
+                map.box_extents.len() == 2 && axes.map(|axes| axes + 2) == [rank; 3]
+            }
+        };
+        if rank > MAX_RANK || !has_its_rank || map.stride_bytes.len() + 1 != rank {
             return Err(explain().expect_err("the ranks disagree"));
         }
         let _current = self.enter()?;
-        let mut encoded = EncodedMap([0; _]);
-        // SAFETY: each array is as long as the rank needs.
-        let result = unsafe {
-            call!(cuTensorMapEncodeTiled(
-                &mut encoded,
-                element as u32,
-                rank as u32,
-                map.address.address,
-                map.extents.as_ptr(),
-                map.stride_bytes.as_ptr(),
-                map.box_extents.as_ptr(),
-                [1; MAX_RANK].as_ptr(),
-                0,
-                swizzle as u32,
-                L2_PROMOTION,
-                0,
-            ))
+        let (mut encoded, mut element_strides) = (EncodedMap([0; _]), [1; MAX_RANK]);
+        let result = match map.window {
+            // SAFETY: each array is as long as the rank needs.
+            None => unsafe {
+                call!(cuTensorMapEncodeTiled(
+                    &mut encoded,
+                    element as u32,
+                    rank as u32,
+                    map.address.address,
+                    map.extents.as_ptr(),
+                    map.stride_bytes.as_ptr(),
+                    map.box_extents.as_ptr(),
+                    element_strides.as_ptr(),
+                    0,
+                    swizzle as u32,
+                    L2_PROMOTION,
+                    0,
+                ))
+            },
+            Some(window) => {
+                element_strides[1..rank - 1].copy_from_slice(window.strides);
+                // The header writes a corner as {D, H, W}, but CUTLASS and Triton pass the width first.
+                // SAFETY: as above.
+                unsafe {
+                    call!(cuTensorMapEncodeIm2col(
+                        &mut encoded,
+                        element as u32,
+                        rank as u32,
+                        map.address.address,
+                        map.extents.as_ptr(),
+                        map.stride_bytes.as_ptr(),
+                        window.lower.as_ptr(),
+                        window.upper.as_ptr(),
+                        map.box_extents[0],
+                        map.box_extents[1],
+                        element_strides.as_ptr(),
+                        0,
+                        swizzle as u32,
+                        L2_PROMOTION,
+                        0,
+                    ))
+                }
+            }
         };
         result
             .map(|()| encoded.0)
