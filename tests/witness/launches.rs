@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::matrix::Dtype;
 
-/// One launch that should leave `c = a·b`.
+/// One launch that should leave `c = a·b`, or with `slides` the convolution of `a` with `b`.
 #[derive(Deserialize)]
 pub(crate) struct Witness {
     pub(crate) ptx: String,
@@ -17,8 +17,22 @@ pub(crate) struct Witness {
     /// Triton leaves this fence out after `cp.async`, or puts it after the barrier.
     #[serde(default)]
     pub(crate) has_proxy_fences: bool,
+    /// Slowest axis first. With these, `a` has a row for each pixel of its images.
+    #[serde(default)]
+    pub(crate) slides: Vec<Slide>,
     pub(crate) buffers: BTreeMap<String, Buffer>,
     pub(crate) params: Vec<Parameter>,
+}
+
+/// How a filter slides along one axis of an image.
+#[derive(Deserialize)]
+pub(crate) struct Slide {
+    pub(crate) extent: usize,
+    pub(crate) outputs: usize,
+    pub(crate) taps: usize,
+    pub(crate) stride: usize,
+    pub(crate) dilation: usize,
+    pub(crate) padding: usize,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -38,7 +52,7 @@ pub(crate) enum Parameter {
     TensorMap(TensorMapArguments),
 }
 
-/// The arguments of `cuTensorMapEncodeTiled`, fastest dimension first.
+/// The arguments of `cuTensorMapEncodeTiled` or `cuTensorMapEncodeIm2col`, fastest dimension first.
 #[derive(Deserialize)]
 pub(crate) struct TensorMapArguments {
     pub(crate) buffer: String,
@@ -46,4 +60,12 @@ pub(crate) struct TensorMapArguments {
     pub(crate) stride_bytes: Vec<u64>,
     pub(crate) r#box: Vec<u32>,
     pub(crate) swizzle_bytes: u32,
+    pub(crate) window: Option<Window>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Window {
+    pub(crate) lower: Vec<i32>,
+    pub(crate) upper: Vec<i32>,
+    pub(crate) strides: Vec<u32>,
 }

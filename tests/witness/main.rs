@@ -1,4 +1,5 @@
-//! Matrix products compiled by Triton and nvcc, as a second opinion on the emulator's reading of PTX.
+//! Matrix products and convolutions compiled by Triton and nvcc, as a second opinion on the
+//! emulator's reading of PTX.
 //!
 //! Runs the `launches.jsonl` in the folder that `WITNESS_DIR` names, by default those in `data`,
 //! on the device that `TILEWRIGHT_DEVICE` names.
@@ -19,14 +20,14 @@ use tilewright_emulator::Module;
 use tilewright_host::{
     Device, DeviceTensor, EmulatedGpu, Function, LaunchShape, Parameters, Stream,
 };
-use tilewright_layout::launch::{Arch, TensorMap};
+use tilewright_layout::launch::{Arch, PixelWindow, TensorMap};
 
 #[test]
 fn every_witness_computes_its_product() {
     let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/witness/data");
     match std::env::var_os("WITNESS_DIR") {
         Some(folder) => run_all(Path::new(&folder)),
-        None => [own.join("nvcc"), own]
+        None => [own.join("gluon"), own.join("nvcc"), own]
             .iter()
             .for_each(|folder| run_all(folder)),
     }
@@ -105,14 +106,22 @@ fn run(device: &Device, witness: &Witness, folder: &Path) -> Result<bool, Box<dy
             Parameter::U32(value) => parameters.value(*value),
             Parameter::U64(value) => parameters.value(*value),
             Parameter::Pointer(name) => parameters.value(address(name).address),
-            Parameter::TensorMap(map) => parameters.tensor_map(&TensorMap::tiled(
-                address(&map.buffer),
-                witness.buffers[&map.buffer].dtype.size(),
-                &map.dims,
-                &map.stride_bytes,
-                &map.r#box,
-                map.swizzle_bytes,
-            ))?,
+            Parameter::TensorMap(map) => {
+                let mut described = TensorMap::tiled(
+                    address(&map.buffer),
+                    witness.buffers[&map.buffer].dtype.size(),
+                    &map.dims,
+                    &map.stride_bytes,
+                    &map.r#box,
+                    map.swizzle_bytes,
+                );
+                described.window = map.window.as_ref().map(|window| PixelWindow {
+                    lower: &window.lower,
+                    upper: &window.upper,
+                    strides: &window.strides,
+                });
+                parameters.tensor_map(&described)?
+            }
         };
     }
 
@@ -123,7 +132,7 @@ fn run(device: &Device, witness: &Witness, folder: &Path) -> Result<bool, Box<dy
     stream.run(&unsafe { function.prepare(shape, parameters) }?)?;
     stream.synchronize()?;
     tensors["c"].copy_to_slice(&mut c.bytes)?;
-    c.check_product(&a, &b)?;
+    c.check_product(&a, &b, &witness.slides)?;
     Ok(true)
 }
 

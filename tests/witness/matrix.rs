@@ -4,7 +4,7 @@ use half::{bf16, f16};
 use rand::Rng;
 use serde::Deserialize;
 
-use crate::launches::Buffer;
+use crate::launches::{Buffer, Slide};
 
 /// The bytes before and after a matrix.
 pub(crate) const MARGIN: usize = 1024;
@@ -91,6 +91,18 @@ fn finite_fp8(byte: u8, fraction_bits: i32, bias: i32) -> f64 {
     if byte < 0x80 { size } else { -size }
 }
 
+/// The pixel that a tap of an output reads, unless it is padding. With no slides it is the output's own.
+fn pixel_read(slides: &[Slide], output: usize, tap: usize) -> Option<usize> {
+    let Some((slide, outer)) = slides.split_last() else {
+        return Some(output);
+    };
+    let padded = output % slide.outputs * slide.stride + tap % slide.taps * slide.dilation;
+    let position = padded
+        .checked_sub(slide.padding)
+        .filter(|&position| position < slide.extent)?;
+    Some(pixel_read(outer, output / slide.outputs, tap / slide.taps)? * slide.extent + position)
+}
+
 impl Matrix {
     pub(crate) fn poisoned(buffer: Buffer) -> Self {
         let Buffer {
@@ -149,15 +161,23 @@ impl Matrix {
         })
     }
 
-    /// Checks that this is `a·b`, and that nothing around it was written.
-    pub(crate) fn check_product(mut self, a: &Self, b: &Self) -> Result<(), String> {
-        let (k, n) = (a.buffer.shape[1], b.buffer.shape[1]);
+    /// Checks that this is `a·b` or their convolution, and that nothing around it was written.
+    pub(crate) fn check_product(
+        mut self,
+        a: &Self,
+        b: &Self,
+        slides: &[Slide],
+    ) -> Result<(), String> {
+        let ([k, n], channels) = (b.buffer.shape, a.buffer.shape[1]);
         let (a, b) = (a.inputs(), b.inputs());
         for (index, found) in self.values(u64::MAX).into_iter().enumerate() {
             let (row, column) = (index / n, index % n);
             let (mut expected, mut magnitude) = (0.0, 0.0);
             for depth in 0..k {
-                let term = a[row * k + depth] * b[depth * n + column];
+                let Some(pixel) = pixel_read(slides, row, depth / channels) else {
+                    continue;
+                };
+                let term = a[pixel * channels + depth % channels] * b[depth * n + column];
                 expected += term;
                 magnitude += term.abs();
             }
