@@ -50,6 +50,22 @@ pub enum Error {
         filters: usize,
         filter_channels: usize,
     },
+    /// The gradient of a convolution's result has another shape than that result.
+    #[error(
+        "DY has shape {shape:?}, but an image of shape {image:?} and filters of shape {filters:?} give {expected:?}"
+    )]
+    Gradient {
+        shape: Vec<usize>,
+        image: Vec<usize>,
+        filters: Vec<usize>,
+        expected: Vec<usize>,
+    },
+    /// C and the bias of a convolution would each need a copy.
+    #[error(
+        "C and the bias would both have to be copied, as neither is evenly spaced in the order that the kernel \
+         writes the result in: add them up first"
+    )]
+    Addends,
     /// A filter is empty, or does not fit the image.
     #[error(
         "along the {axis}, a filter of {taps} taps with dilation {dilation} does not fit the padded input of {padded}"

@@ -10,6 +10,7 @@ use tilewright_layout::{Element, Layout, LayoutError};
 use super::Algorithm;
 use super::bind::{Bind, lend};
 use super::job::{Exchange, Job, Target};
+use super::route::Workspace;
 use super::strategy::Strategy;
 use super::variant::Variant;
 use super::view::Matrices;
@@ -18,8 +19,6 @@ use crate::{Error, KERNELS, Result};
 
 /// Kernels take a block's number as 31 bits, and the grid-wide ones step through the rest.
 const MOST_BLOCKS: usize = i32::MAX as usize;
-/// Each part of the workspace starts on a cache line, if the workspace does.
-const ALIGN: usize = 128;
 
 /// How a kernel's work is dealt to its blocks.
 #[derive(Clone, Copy, Debug)]
@@ -52,15 +51,10 @@ pub(super) struct Arrangement {
 }
 
 impl Arrangement {
-    pub(super) fn new(strategy: &Strategy, given: &Job, workspace: u64) -> Result<Self> {
-        let mut workspace_bytes = 0_usize;
-        let mut reserve = |bytes: usize| {
-            let start = workspace_bytes.saturating_add(ALIGN - 1) / ALIGN * ALIGN;
-            workspace_bytes = start.saturating_add(bytes);
-            GlobalAddress {
-                address: workspace.wrapping_add(start as u64),
-                ..given.target.d.address
-            }
+    pub(super) fn new(strategy: &Strategy, given: &Job, mut workspace: Workspace) -> Result<Self> {
+        let mut reserve = |bytes: usize| GlobalAddress {
+            address: workspace.reserve(bytes),
+            ..given.target.d.address
         };
 
         let (mut job, mut copies) = (given.repacked(strategy.repacks), Vec::new());
@@ -124,20 +118,23 @@ impl Arrangement {
             job,
             deal,
             planes,
-            workspace_bytes,
+            workspace_bytes: workspace.bytes,
         })
     }
 
     /// The job's tensors and the workspace must be borrowed for `'a`.
-    pub(super) fn launches<'a>(&self, device: &Device) -> Result<Vec<Prepared<'a>>> {
-        let mut launches = Vec::new();
+    pub(super) fn prepare<'a>(
+        &self,
+        device: &Device,
+        launches: &mut Vec<Prepared<'a>>,
+    ) -> Result<()> {
         for [source, target] in &self.copies {
             let sides = [source, target].map(|side| Side {
                 start: side.address,
                 dtype: side.dtype,
             });
             let strides = [&source.strides[..], &target.strides];
-            Piece::new(sides, &target.distinct(), strides).prepare(device, &mut launches)?;
+            Piece::new(sides, &target.distinct(), strides).prepare(device, launches)?;
         }
         let product = (self.variant.prepare)(device, &self.job, &self.deal)?;
         launches.push(match self.variant.is_persistent() {
@@ -148,7 +145,7 @@ impl Arrangement {
         if let Some((partials, target)) = &self.planes {
             launches.push(sum_partials(device, partials, target)?);
         }
-        Ok(launches)
+        Ok(())
     }
 }
 

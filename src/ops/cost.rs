@@ -174,5 +174,10 @@ fn handicap(strategy: &Strategy, job: &Job, splits: f64, bytes: f64) -> f64 {
 }
 
 fn repack(source: &Source) -> f64 {
-    LAUNCH + (BY_ELEMENT + 1.0) * source.footprint() / DRAM
+    pass(source.footprint(), source.footprint())
+}
+
+/// A launch that only moves bytes, of which some go an element at a time.
+pub(super) fn pass(by_element: f64, in_vectors: f64) -> f64 {
+    LAUNCH + (BY_ELEMENT * by_element + in_vectors) / DRAM
 }

@@ -9,7 +9,8 @@ use tilewright_layout::{bf16, f16};
 
 use super::job::{Job, Source, SourceView};
 use super::options::{Options, option_methods};
-use super::recipe::Problem;
+use super::problem::Problem;
+use super::route::Operation;
 use super::view::{Matrices, View};
 use super::{Plan, Recipe};
 use crate::{Error, Result};
@@ -175,20 +176,24 @@ impl<'a, T: GemmInput<Out>, Out: Scalar> Gemm<'a, T, Out> {
         Ok(batch.into_iter().chain([rows, columns]).collect())
     }
 
-    const RESULT: &'static str = "D";
+    const fn result_name(&self) -> &'static str {
+        "D"
+    }
 
     fn problem(&self, d: View) -> Result<Problem<'_>> {
         let shape = self.result_shape()?;
         if d.shape != shape {
             return Err(d.wrong_shape(&shape));
         }
-        let target = self
-            .options
-            .target(&d, T::Sum::DTYPE, |view| Ok(matrices(view)))?;
+        let ((target, addends), result) = (self.options.target(&d, T::Sum::DTYPE)?, matrices(&d));
+        let [c, bias] = addends.map(|addend| addend.as_ref().map_or(result.absent(), matrices));
+        let target = target.with(result, c, bias);
         // The kernels take B as (N, K), which turns its lower triangle into an upper one.
         let (a, b) = (self.source(0, &d, false)?, self.source(1, &d, true)?);
         let job = Job::new(a, b, target, self.allows_tf32).with_row_major_result();
-        Ok(self.options.problem(job, self.operands.each_ref(), d))
+        Ok(self
+            .options
+            .problem(Operation::Product(job), self.operands.each_ref(), d))
     }
 
     fn source(&self, operand: usize, d: &View, is_transposed: bool) -> Result<Source> {

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
+use tilewright_device::Stencil;
 use tilewright_host::{DType, Scalar};
-#[cfg(feature = "conv")]
-use tilewright_kernels::conv::Sweep;
 use tilewright_kernels::gemm::{Activation, Triangle};
 use tilewright_layout::launch::GlobalAddress;
 
@@ -61,9 +60,14 @@ impl Job {
         }
     }
 
-    /// Whether the result depends on A and B. As in BLAS, with an alpha of zero they are not read.
     pub(super) fn has_product(&self) -> bool {
-        self.target.alpha != Factor::ZERO
+        self.target.has_product()
+    }
+
+    /// Those that the result needs.
+    pub(super) fn multiply_adds(&self) -> f64 {
+        let [rows, columns, matrices] = self.target.d.extents.map(|extent| extent as f64);
+        rows * columns * matrices * self.a.matrices.extents[1] as f64
     }
 
     /// The same job with a K of zero, which leaves only C, the bias and the activation.
@@ -99,12 +103,15 @@ pub(super) struct Source {
 pub(super) enum SourceView {
     Strided,
     Mirrored(Triangle),
-    /// An image of shape (N, H, W, channels in a group, groups).
-    #[cfg(feature = "conv")]
-    Im2col {
-        shape: [usize; 5],
-        strides: [usize; 5],
-        sweeps: [Sweep; 2],
+    /// An im2col view, with its pixels along the first mode, or else along K.
+    Patches {
+        stencil: Stencil,
+        is_transposed: bool,
+    },
+    /// Filters whose taps each have `channels` in memory, and count as `pitch` with zeros.
+    Taps {
+        channels: usize,
+        pitch: usize,
     },
 }
 
@@ -112,20 +119,8 @@ pub(super) enum SourceView {
 impl fmt::Display for SourceView {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Strided => Ok(()),
             Self::Mirrored(_) => f.write_str(" as a triangle"),
-            #[cfg(feature = "conv")]
-            Self::Im2col {
-                shape,
-                strides,
-                sweeps,
-            } => {
-                let windows = sweeps.map(|own| [own.taps, own.stride, own.padding, own.dilation]);
-                write!(
-                    f,
-                    " as windows {windows:?} of an image {shape:?} with strides {strides:?}"
-                )
-            }
+            _ => Ok(()),
         }
     }
 }
@@ -134,8 +129,7 @@ impl Source {
     /// The bytes that its elements take in memory.
     pub(super) fn footprint(&self) -> f64 {
         let extents = match self.view {
-            #[cfg(feature = "conv")]
-            SourceView::Im2col { ref shape, .. } => &shape[..],
+            SourceView::Patches { ref stencil, .. } => &stencil.shape[..],
             _ => &self.matrices.distinct()[..],
         };
         let bytes = self.matrices.dtype.bytes() as f64;
@@ -149,6 +143,38 @@ impl Source {
             matrices,
             view: SourceView::Strided,
         }
+    }
+
+    pub(super) fn patches(address: GlobalAddress, dtype: DType, stencil: Stencil) -> Self {
+        Self {
+            matrices: Matrices {
+                address,
+                dtype,
+                extents: [stencil.pixels(), stencil.columns(), stencil.shape[5]],
+                strides: [0; 3],
+            },
+            view: SourceView::Patches {
+                stencil,
+                is_transposed: false,
+            },
+        }
+    }
+
+    /// With its first two modes swapped.
+    pub(super) fn transposed(mut self) -> Self {
+        if let SourceView::Patches { is_transposed, .. } = &mut self.view {
+            *is_transposed ^= true;
+        }
+        self.matrices = self.matrices.transposed();
+        self
+    }
+
+    /// Whether it is an im2col view whose channels are whole, aligned vectors of this length.
+    pub(super) fn is_gathered_in(&self, length: usize) -> bool {
+        let bytes = (length * self.matrices.dtype.bytes()) as u64;
+        self.matrices.address.address.is_multiple_of(bytes)
+            && matches!(self.view, SourceView::Patches { stencil, .. }
+                if stencil.is_aligned_to(length) && stencil.shape[4].is_multiple_of(length))
     }
 
     pub(super) const fn is_strided(&self) -> bool {
@@ -195,6 +221,21 @@ impl Target {
             sum,
             exchange: None,
         }
+    }
+
+    /// The same factors and activation for these tensors.
+    pub(super) fn with(mut self, d: Matrices, c: Matrices, bias: Matrices) -> Self {
+        (self.d, self.c, self.bias) = (d, c, bias);
+        // Kernels read a whole matrix fastest as C.
+        if c.is_absent() && !bias.is_vector() {
+            (self.c, self.beta, self.bias) = (bias, Factor::ONE, d.absent());
+        }
+        self
+    }
+
+    /// Whether the result depends on A and B. As in BLAS, with an alpha of zero they are not read.
+    pub(super) fn has_product(&self) -> bool {
+        self.alpha != Factor::ZERO
     }
 }
 

@@ -1,19 +1,22 @@
 //! The stock operations: each checks its arguments, chooses a kernel, and prepares its launches.
 //!
-//! An operation comes down to a `job`. Each `variant` that takes it gives some `strategy`s, and the
-//! one with the lowest `cost` becomes a `recipe`. With tensors and a workspace, that makes a `plan`.
+//! An operation comes down to a `route` of one `job` or several. Each `variant` that takes a job gives
+//! some `strategy`s, and those with the lowest `cost` become a `recipe`. With tensors and a workspace,
+//! that makes a `plan`.
 
 mod algorithm;
 mod arrangement;
 mod bind;
-#[cfg(feature = "conv")]
+#[cfg_attr(not(feature = "conv"), allow(dead_code, unreachable_pub))]
 mod conv;
 mod cost;
 mod gemm;
 mod job;
 mod options;
 mod plan;
+mod problem;
 mod recipe;
+mod route;
 mod strategy;
 #[cfg(feature = "tune")]
 mod tuning;
@@ -22,7 +25,7 @@ mod view;
 
 pub use algorithm::Algorithm;
 #[cfg(feature = "conv")]
-pub use conv::{Conv, ConvInput};
+pub use conv::{Conv, ConvInput, ConvPass};
 pub use gemm::{Gemm, GemmInput, Structure, gemm};
 pub use plan::Plan;
 pub use recipe::Recipe;

@@ -3,9 +3,10 @@
 use tilewright_host::DType;
 use tilewright_layout::launch::Arch;
 
-use super::job::{Factor, Job, Target};
-use super::recipe::Problem;
-use super::view::{Matrices, View};
+use super::job::{Factor, Target};
+use super::problem::Problem;
+use super::route::Operation;
+use super::view::View;
 use super::{Activation, Algorithm};
 use crate::{Error, Result};
 
@@ -18,6 +19,13 @@ pub(super) struct Overrides {
     pub(super) is_for_one_run: bool,
     #[cfg(feature = "tune")]
     pub(super) tuning: Option<super::Tuning>,
+}
+
+impl Overrides {
+    /// One split promises no workspace, and an algorithm says which operands it takes.
+    pub(super) fn may_repack(&self) -> bool {
+        self.splits != Some(1) && self.algorithm.is_none()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -46,13 +54,9 @@ impl Default for Options {
 }
 
 impl Options {
-    /// Checks the options against the result `d`. `as_matrices` takes anything of its shape.
-    pub(super) fn target(
-        &self,
-        d: &View,
-        sum: DType,
-        as_matrices: impl Fn(&View) -> Result<Matrices>,
-    ) -> Result<Target> {
+    /// Checks the options against the result `d`. Gives a target with no tensors yet, and C and the
+    /// bias in the result's shape.
+    pub(super) fn target(&self, d: &View, sum: DType) -> Result<(Target, [Option<View>; 2])> {
         if self.overrides.splits == Some(0) {
             return Err(Error::Option {
                 option: "number of splits",
@@ -71,45 +75,32 @@ impl Options {
                 dtype: sum,
             });
         }
-        let result = as_matrices(d)?;
-        let addend = |view: &View| {
+        let addend = |view: &View| -> Result<View> {
             let view = view.broadcast(&d.shape)?;
             if !view.is(d) {
                 view.check_apart_from(d)?;
             }
-            as_matrices(&view)
+            Ok(view)
         };
-        let c = addend(self.c.as_ref().unwrap_or(d))?;
-        let mut target = Target {
-            d: result,
-            // With a beta of zero C is not read, so that a NaN in it does not spread.
-            c: if self.beta == Factor::ZERO {
-                result.absent()
-            } else {
-                c
-            },
-            bias: self.bias.as_ref().map_or(Ok(result.absent()), addend)?,
+        // With a beta of zero C is not read, so that a NaN in it does not spread.
+        let c = Some(addend(self.c.as_ref().unwrap_or(d))?).filter(|_| self.beta != Factor::ZERO);
+        let target = Target {
             alpha: self.alpha,
             beta: self.beta,
             activation: self.activation,
-            sum,
-            exchange: None,
+            ..Target::plain(d.matrices([0; 3], [0; 3]), sum)
         };
-        // Kernels read a whole matrix fastest as C.
-        if target.c.is_absent() && !target.bias.is_vector() {
-            (target.c, target.beta, target.bias) = (target.bias, Factor::ONE, result.absent());
-        }
-        Ok(target)
+        Ok((target, [c, self.bias.as_ref().map(addend).transpose()?]))
     }
 
     pub(super) fn problem<'a>(
         &'a self,
-        job: Job,
+        operation: Operation,
         operands: [&'a View; 2],
         result: View,
     ) -> Problem<'a> {
         Problem {
-            job,
+            operation,
             overrides: &self.overrides,
             result,
             inputs: operands
@@ -121,8 +112,8 @@ impl Options {
     }
 }
 
-/// The builder methods of an operation `Self<'a, T, Out>` with a field `options` and a method
-/// `problem`.
+/// The builder methods of an operation `Self<'a, T, Out>` with a field `options` and methods
+/// `problem` and `result_name`.
 macro_rules! option_methods {
     () => {
         /// Scales the product. The default is 1. With 0 the operands are not read, as in BLAS.
@@ -177,7 +168,7 @@ macro_rules! option_methods {
         }
 
         /// Splits K into at most this many partial sums. With 1 there is no workspace, so no operand
-        /// is repacked either.
+        /// is repacked either, unless no kernel can take it as it lies.
         pub fn splits(mut self, splits: usize) -> Self {
             self.options.overrides.splits = Some(splits);
             self
@@ -198,7 +189,8 @@ macro_rules! option_methods {
             &self,
             result: &DynTensor<Out, impl DeviceAccessible, impl Access>,
         ) -> Result<$crate::Recipe> {
-            self.problem(View::new(Self::RESULT, result))?.recipe()
+            self.problem(View::new(self.result_name(), result))?
+                .recipe()
         }
 
         /// Every way to do it that the options allow, with the lowest estimate first.
@@ -209,7 +201,8 @@ macro_rules! option_methods {
             &self,
             result: &DynTensor<Out, impl DeviceAccessible, impl Access>,
         ) -> Result<Vec<$crate::Recipe>> {
-            self.problem(View::new(Self::RESULT, result))?.recipes()
+            self.problem(View::new(self.result_name(), result))?
+                .recipes()
         }
 
         /// Checks it, chooses its kernel, allocates its workspace and prepares its launches.
@@ -222,7 +215,7 @@ macro_rules! option_methods {
             self,
             result: &'a mut DynTensor<Out, impl DeviceAccessible, impl Writable>,
         ) -> Result<Plan<'a>> {
-            let problem = self.problem(View::new(Self::RESULT, result))?;
+            let problem = self.problem(View::new(self.result_name(), result))?;
             Plan::new(&problem, &problem.recipe()?)
         }
 
@@ -241,7 +234,7 @@ macro_rules! option_methods {
             workspace: &'a mut DynTensor<u8, impl DeviceAccessible, impl Writable>,
             result: &'a mut DynTensor<Out, impl DeviceAccessible, impl Writable>,
         ) -> Result<Plan<'a>> {
-            let problem = self.problem(View::new(Self::RESULT, result))?;
+            let problem = self.problem(View::new(self.result_name(), result))?;
             Plan::within(&problem, recipe, &View::new("the workspace", workspace))
         }
 
@@ -259,7 +252,10 @@ macro_rules! option_methods {
             result: &mut DynTensor<Out, impl DeviceAccessible, impl Writable>,
             tuning: &mut $crate::Tuning,
         ) -> Result<Vec<($crate::Recipe, std::time::Duration)>> {
-            tuning.search(&self.problem(View::new(Self::RESULT, result))?, stream)
+            tuning.search(
+                &self.problem(View::new(self.result_name(), result))?,
+                stream,
+            )
         }
 
         /// Plans it and queues it on a stream, once.

@@ -2,7 +2,7 @@
 
 use tilewright_host::{DeviceTensor, Prepared, Stream};
 
-use super::recipe::Problem;
+use super::problem::Problem;
 use super::view::View;
 use super::{Algorithm, Recipe};
 use crate::{Error, Result};
@@ -105,10 +105,8 @@ impl Plan<'_> {
     }
 
     fn at(problem: &Problem<'_>, recipe: &Recipe, workspace: u64) -> Result<Self> {
-        let arrangement = recipe.arrange(&problem.job, workspace)?;
-        let launches = arrangement.map(|own| own.launches(problem.device()));
         Ok(Self {
-            launches: launches.transpose()?.unwrap_or_default(),
+            launches: recipe.launches(&problem.operation, workspace, problem.device())?,
             recipe: recipe.clone(),
             splits: recipe.splits().ceil() as usize,
             _workspace: None,

@@ -47,9 +47,7 @@ impl Strategy {
                 None => is_built && (is_depthwise || variant.algorithm != Algorithm::Direct),
             }
         };
-        // One split promises no workspace, and an algorithm says which operands it takes.
-        let may_repack = overrides.splits != Some(1) && overrides.algorithm.is_none();
-        let [of_a, of_b] = [job.a, job.b].map(|source| repacks(&source, may_repack));
+        let [of_a, of_b] = [job.a, job.b].map(|source| repacks(&source, overrides.may_repack()));
 
         let mut all = Vec::new();
         for repacks in of_a.iter().flat_map(|&a| of_b.iter().map(move |&b| [a, b])) {

@@ -246,7 +246,7 @@ impl Side {
     }
 }
 
-/// The thread-value layout of a tile, with up to eight neighbours along the channels. It counts a
+/// The thread-value layout of a tile, with eight neighbours along the channels where it can. It counts a
 /// thread's vectors.
 struct Deal<const V: usize, M, L, Threads>(PhantomData<(M, L, Threads)>);
 
@@ -254,7 +254,14 @@ impl<const V: usize, M: Major, L: StaticLayout, Threads: Count> Deal<V, M, L, Th
     const SIDES: [Side; 2] = {
         let (shape, mode) = (L::Shape::LEAVES, M::CONTIGUOUS_MODE);
         let vectors = shape.factor(mode) / V;
-        let neighbours = if vectors < 8 { vectors } else { 8 };
+        let least = Threads::COUNT.div_ceil(shape.factor(1 - mode));
+        let neighbours = if least > 8 {
+            least
+        } else if vectors < 8 {
+            vectors
+        } else {
+            8
+        };
         let channels = Side {
             extent: shape.factor(mode),
             vector: V,

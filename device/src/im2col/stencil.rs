@@ -166,7 +166,7 @@ impl Stencil {
     }
 
     /// Whether a kernel can count its rows, its columns and its positions in 32 bits.
-    fn is_countable(&self) -> bool {
+    pub fn is_countable(&self) -> bool {
         let most = i32::MAX as usize;
         let counts = [self.pixels(), self.columns(), self.pitch];
         let mut axes = (self.slides.iter().zip(&self.shape[1..])).zip([MOST_DEPTH, most, most]);

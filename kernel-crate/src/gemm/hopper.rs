@@ -62,11 +62,7 @@ pub(super) fn run<Kernel: LaunchBounds, L: MainLoop, F: Finish<L::Tiling, L::Sum
         b.prepare();
         wait_for_previous_kernel();
         allow_next_kernel();
-        schedule.for_each::<L::Cluster>(|work| {
-            for step in work.each_step() {
-                producer.fill(|stage, delivery| L::load(&a, &b, &work, step, stage, delivery));
-            }
-        });
+        schedule.for_each::<L::Cluster>(|work| L::load(&a, &b, &work, &mut producer));
     });
 
     let consumers = role::<Consumers<L>>(#[inline(always)] |warpgroup| {

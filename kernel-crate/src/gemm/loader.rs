@@ -40,6 +40,19 @@ pub trait Loader<Staged: StaticLayout, Copies>: Operand {
         staged: &mut LdsTile<Self::Element, Staged>,
         copies: &mut Copies,
     );
+
+    /// Gives what loads the tile `first` and then each after it along K, whose step it is told.
+    ///
+    /// The main loops call this once for a tile of the result, so a loader can work out here what
+    /// all its steps share.
+    #[inline(always)]
+    fn load_from(
+        &self,
+        first: (usize, usize),
+        matrix: usize,
+    ) -> impl FnMut(usize, &mut LdsTile<Self::Element, Staged>, &mut Copies) {
+        move |step, staged, copies| self.load((first.0, step), matrix, staged, copies)
+    }
 }
 
 /// The producer threads that two operands need.

@@ -3,8 +3,8 @@
 use core::marker::PhantomData;
 
 use tilewright_device::{
-    Consumer, Delivery, LdsTile, Panels, Shared, WarpgroupProduct, Warpgroups, WgmmaElement,
-    WgmmaWidth, Work,
+    Consumer, Delivery, LdsTile, Panels, Producer, Shared, WarpgroupProduct, Warpgroups,
+    WgmmaElement, WgmmaWidth, Work,
 };
 use tilewright_layout::{Const, Count, Element};
 
@@ -32,14 +32,17 @@ pub trait MainLoop {
     /// The teams of a block, which take its tiles in turn.
     type Teams: Count;
 
-    /// Starts the copies of one step of `work`.
+    /// Fills a stage for each step of `work`.
     fn load(
         a: &Self::A,
         b: &Self::B,
         work: &Work,
-        step: usize,
-        stage: &mut Self::Stage,
-        delivery: &mut Delivery<Self::Producers, Self::Cluster>,
+        producer: &mut Producer<
+            Self::Stage,
+            <Self::Tiling as Tiling>::Stages,
+            Self::Producers,
+            Self::Cluster,
+        >,
     );
 
     /// Drains a stage for each step of the slab's work, and gives the sums.
@@ -91,12 +94,16 @@ where
         a: &A,
         b: &B,
         work: &Work,
-        step: usize,
-        (staged_a, staged_b): &mut Self::Stage,
-        delivery: &mut Copies<A, B>,
+        producer: &mut Producer<Self::Stage, T::Stages, Self::Producers, Self::Cluster>,
     ) {
-        a.load((work.row, step), work.batch, staged_a, delivery);
-        b.load((work.column, step), work.batch, staged_b, delivery);
+        let mut load_a = a.load_from((work.row, work.steps.start), work.batch);
+        let mut load_b = b.load_from((work.column, work.steps.start), work.batch);
+        for step in work.each_step() {
+            producer.fill(|(staged_a, staged_b), delivery| {
+                load_a(step, staged_a, delivery);
+                load_b(step, staged_b, delivery);
+            });
+        }
     }
 
     #[inline]

@@ -17,9 +17,11 @@ mod loader;
 mod main_loop;
 mod multistage;
 mod output;
+mod patches;
 mod reduce;
 mod schedule;
 mod tiling;
+mod unfolding;
 
 pub use activation::{Activate, Activation, RunTimeActivation};
 pub use direct::direct_gemm;
@@ -36,6 +38,9 @@ pub use loader::{Loader, Operand, TmaLoader, VectorLoader};
 pub use main_loop::{Cooperative, InTeams, MainLoop, PingPong};
 pub use multistage::multistage_gemm;
 pub use output::{Either, EitherHost, Linear, LinearHost, Output};
+pub use patches::{FilterLoader, FilterLoaderHost, PatchLoader, Weights};
 pub use reduce::{Partials, sum_partials};
 pub use schedule::{Division, Schedule, Shares};
 pub use tiling::{TileA, TileB, TileD, Tiles, Tiling};
+#[doc(hidden)]
+pub use unfolding::{UNFOLD_TILE, unfold};

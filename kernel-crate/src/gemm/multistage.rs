@@ -44,11 +44,13 @@ pub fn multistage_gemm<T, E, A, B, O, Order>(
     let Overlay(mut stages, mut staged) = shared;
     Order::for_each(grid::<T>(&a, &b, splits), |work| {
         let mut sums = E::zeros();
+        let mut load_a = a.load_from((work.row, work.steps.start), work.batch);
+        let mut load_b = b.load_from((work.column, work.steps.start), work.batch);
         stages.run(
             work.steps,
             |step, (staged_a, staged_b), copies| {
-                a.load((work.row, step), work.batch, staged_a, copies);
-                b.load((work.column, step), work.batch, staged_b, copies);
+                load_a(step, staged_a, copies);
+                load_b(step, staged_b, copies);
             },
             |_, (a, b)| E::multiply(&mut sums, a, b),
         );

@@ -1,34 +1,44 @@
-//! The stock convolutions: the GEMM kernels over an im2col view.
+//! The stock convolutions: the GEMM kernels with an im2col view for A.
+//!
+//! The gradient of an image is a forward convolution too. That of a filter, named `wgrad`, has the
+//! view's transpose for A, and the gradient of the result for B.
 
-use tilewright_device::{ByRows, GlobalTensor};
+use tilewright_device::{Bands, ByColumns, ByRows, GatheredPatches, instantiate};
 use tilewright_layout::{Const, bf16, f16, shape};
 
-use super::ampere::{Input, OnAmpere, Real, Scalars};
+use super::ampere::{self, OnAmpere, Real, Scalars, tf32};
 use super::family;
-use super::hopper::{OnHopper, Square};
-use crate::conv::Im2col;
+use super::hopper::{Fused, Input, Tile, WidthOf};
 use crate::gemm::{
-    Cooperative, Flexible, MultiplyAdds, TensorCores, TileB, Tiles, TmaLoader, VectorLoader,
-    direct_gemm,
+    Cooperative, FilterLoader, Flexible, InTeams, PatchLoader, Shares, TensorCores, TileA, TileB,
+    Tiles, TmaLoader, unfold, warpgroup_gemm,
 };
 
 family! {
     Hopper:
-    hopper_conv for [bf16, f16] { = Wide[]; }
+    hopper_conv for [bf16, f16] {
+        = Forward[256, 4, 1];
+        tile_128x128 = Forward[128, 5, 2];
+        gather = Gathered[];
+        wgrad = OfFilter[256, 4, 1];
+        wgrad_128x128 = OfFilter[128, 6, 1];
+    }
+    hopper_conv for [tf32] { = InWords[128, 5, 2]; }
 }
 
 family! {
     HopperSmall:
     hopper_small_conv for [bf16, f16] {
-        = Gathered[Narrow];
+        = Forward[64, 6, 2];
         by_element = OnHopperByElement[];
+        wgrad = OfFilter[64, 8, 1];
     }
 }
 
 family! {
     Multistage:
-    multistage_conv for [bf16, f16] { = InVectors[8]; }
-    multistage_conv for [f32] { = InVectors[4]; }
+    multistage_conv for [bf16, f16] { = InVectors[8]; wgrad = OfFilterInVectors[8]; }
+    multistage_conv for [tf32, f32] { = InVectors[4]; wgrad = OfFilterInVectors[4]; }
 }
 
 family! {
@@ -39,29 +49,95 @@ family! {
 
 family! {
     Direct:
-    direct_conv for [bf16, f16, f32] { = ThreadForEach[]; }
 }
 
+instantiate! {
+    /// Folds an image of 2-byte elements.
+    pub unfold_2_bytes = unfold<u16>;
+    /// Folds an image of 4-byte elements.
+    pub unfold_4_bytes = unfold<u32>;
+}
+
+/// Convolutions are never swapped, so TMA stores only by rows.
+type OnHopper<T, L> = (
+    warpgroup_gemm<
+        Shares<Bands<16>>,
+        L,
+        Fused<T, WidthOf<L>, <T as Input>::StoreByRows<WidthOf<L>>>,
+    >,
+    L,
+);
+
+type Forward<T, const N: usize, const STAGES: usize, const TEAMS: usize> = OnHopper<
+    T,
+    InTeams<
+        Tile<T, 128, N, STAGES>,
+        PatchLoader<T, TileA<Tile<T, 128, N, STAGES>>>,
+        FilterLoader<T, Const<N>, <T as Input>::Depth>,
+        Const<TEAMS>,
+    >,
+>;
+/// On Hopper, the type of a `tf32` operand is its element's.
+type InWords<T, const N: usize, const STAGES: usize, const TEAMS: usize> =
+    Forward<<T as ampere::Input>::Element, N, STAGES, TEAMS>;
+type OfFilter<T, const N: usize, const STAGES: usize, const TEAMS: usize> = OnHopper<
+    T,
+    InTeams<
+        Tile<T, 128, N, STAGES>,
+        PatchLoader<T, TileA<Tile<T, 128, N, STAGES>>, ByColumns>,
+        TmaLoader<T, TileB<Tile<T, 128, N, STAGES>>, ByColumns>,
+        Const<TEAMS>,
+    >,
+>;
+
+/// What TMA cannot load is mostly groups that are narrower than a step.
 type Narrow = Tiles<shape!(128, 64, 64), 6>;
+type Gathered<T> =
+    OnHopper<T, Cooperative<Narrow, GatheredPatches<T, 8>, TmaLoader<T, TileB<Narrow>, ByRows>>>;
+
 /// For channels that make no vectors, where a thread holds every element that it copies.
 type Shallow = Tiles<shape!(128, 64, 32), 4>;
+type OnHopperByElement<T> = OnHopper<T, Cooperative<Shallow, GatheredPatches<T, 1>, Flexible<T>>>;
 
-type Pixels<T> = GlobalTensor<T, Im2col<1>>;
-
-type Wide<T> = Gathered<T, Square<T>>;
-type Gathered<T, Tiling> = OnHopper<
+type InVectors<T, const V: usize> = OnAmpere<
     T,
-    Cooperative<Tiling, VectorLoader<T, Im2col<8>>, TmaLoader<T, TileB<Tiling>, ByRows>>,
-    16,
+    <T as Gathering>::Parts,
+    GatheredPatches<<T as ampere::Input>::Element, V>,
+    <T as Real>::Rows,
 >;
-type OnHopperByElement<T> = OnHopper<T, Cooperative<Shallow, Pixels<T>, Flexible<T>>, 16>;
-
-type InVectors<T, const V: usize> =
-    OnAmpere<T, <T as Real>::InVectors, VectorLoader<T, Im2col<V>>, <T as Real>::Rows>;
-type InElements<T, Parts> = OnAmpere<T, Parts, Pixels<T>, Flexible<T>>;
+type OfFilterInVectors<T, const V: usize> = OnAmpere<
+    T,
+    <T as Gathering>::Parts,
+    GatheredPatches<<T as ampere::Input>::Element, V, ByColumns>,
+    <T as Real>::Columns,
+>;
+type InElements<T, Parts> = OnAmpere<T, Parts, GatheredPatches<T, 1>, Flexible<T>>;
 type HalvesByElement<T> = InElements<T, (Shallow, TensorCores<T, shape!(32, 32)>)>;
 
-type ThreadForEach<T> = (
-    direct_gemm<Im2col<1>, T, <T as Input>::Output>,
-    (Tiles<shape!(1, 1, 1), 1>, MultiplyAdds<T, Const<1>>),
-);
+/// The tiles and the engine that leave a thread registers for the rows that it gathers.
+pub trait Gathering {
+    /// The pair of them.
+    type Parts;
+}
+
+impl Gathering for bf16 {
+    type Parts = (
+        Tiles<shape!(128, 128, 32), 4>,
+        TensorCores<Self, shape!(64, 64)>,
+    );
+}
+
+impl Gathering for f16 {
+    type Parts = (
+        Tiles<shape!(128, 128, 32), 4>,
+        TensorCores<Self, shape!(64, 64)>,
+    );
+}
+
+impl Gathering for tf32 {
+    type Parts = <Self as Real>::InVectors;
+}
+
+impl Gathering for f32 {
+    type Parts = <Self as Real>::InVectors;
+}

@@ -92,7 +92,7 @@ impl Order for Col {
 }
 
 /// A step is 128 bytes along K, which is one swizzled row of shared memory.
-type Tile<T, const M: usize, const N: usize, const STAGES: usize> =
+pub(super) type Tile<T, const M: usize, const N: usize, const STAGES: usize> =
     Tiles<(Const<M>, Const<N>, <T as Input>::Depth), STAGES>;
 
 type ByTma<T, A, B, Tiling, Teams, Sharers> = InTeams<
@@ -111,7 +111,7 @@ type InPairs<T, A, B, const M: usize, const N: usize, const STAGES: usize> =
     OnHopper<T, ByTma<T, A, B, Tile<T, M, N, STAGES>, Const<1>, Const<2>>, 8>;
 
 /// Leaves a producer warpgroup that copies for itself enough registers.
-pub(super) type Square<T> = Tile<T, 128, 128, 6>;
+type Square<T> = Tile<T, 128, 128, 6>;
 /// The producer warpgroup copies A by elements, and TMA copies B.
 type WithAnyA<T, B> = OnHopper<
     T,
@@ -120,19 +120,17 @@ type WithAnyA<T, B> = OnHopper<
 >;
 
 /// The main loop `L` on inputs `T`, in bands of `BAND` rows, with every fused finish.
-pub(super) type OnHopper<T, L, const BAND: u32> = (
-    warpgroup_gemm<Shares<Bands<BAND>>, L, Fused<T, <<L as MainLoop>::Tiling as Tiling>::N>>,
+type OnHopper<T, L, const BAND: u32> = (
+    warpgroup_gemm<Shares<Bands<BAND>>, L, Fused<T, WidthOf<L>, <T as Input>::Store<WidthOf<L>>>>,
     L,
 );
+pub(super) type WidthOf<L> = <<L as MainLoop>::Tiling as Tiling>::N;
 
 type Sum<T> = <T as WgmmaElement>::Accumulator;
 
 /// The finish of inputs `T`, in tiles `N` wide.
-type Fused<T, N> = Reduced<
-    Sum<T>,
-    N,
-    Steps<Sum<T>, <T as Input>::Addend, <N as Width>::OfC, <T as Input>::Store<N>>,
->;
+pub(super) type Fused<T, N, Store> =
+    Reduced<Sum<T>, N, Steps<Sum<T>, <T as Input>::Addend, <N as Width>::OfC, Store>>;
 
 /// D = activation(alpha·sums + beta·C + bias).
 ///
@@ -162,6 +160,8 @@ pub trait Input: Element {
     type Addend;
     /// Each way to store the result.
     type Store<N: Width>;
+    /// The same, where only threads store a column-major result.
+    type StoreByRows<N: Width>;
 }
 
 macro_rules! inputs {
@@ -175,12 +175,17 @@ macro_rules! inputs {
                 N::Halves,
                 ByTmaOr<f32, N::Words, Either<ByThreads<Self>, ByThreads<f32>>>,
             >;
+            type StoreByRows<N: Width> = Either<
+                TmaStore<Self, N::Halves>,
+                Either<TmaStore<f32, N::Words>, Either<ByThreads<Self>, ByThreads<f32>>>,
+            >;
         })*
 
         $(impl Input for $other {
             type Depth = Const<$depth>;
             type Addend = Strided<Sum<Self>>;
             type Store<N: Width> = ByTmaOr<Sum<Self>, N::Words, ByThreads<Sum<Self>>>;
+            type StoreByRows<N: Width> = Either<TmaStore<Sum<Self>, N::Words>, ByThreads<Sum<Self>>>;
         })*
     };
 }

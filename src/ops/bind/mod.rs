@@ -1,8 +1,10 @@
 //! From a job to the typed arguments of a kernel. Each parameter type says what it can take.
 
+mod images;
 mod operands;
 mod results;
 
+pub(super) use images::patches;
 pub(super) use operands::{Feed, Loads};
 use tilewright_kernels::gemm::{Division, Either, EitherHost, Shares};
 use tilewright_layout::launch::{Argument, DeviceSlice, DeviceSliceMut, GlobalAddress};
@@ -54,7 +56,7 @@ fn read<'a, T: Element>(matrices: &Matrices) -> Result<Tensor<DeviceSlice<'a, T>
     lend(matrices.address, batch(matrices)?)
 }
 
-fn write<'a, T: Element>(
+pub(super) fn write<'a, T: Element>(
     matrices: &Matrices,
 ) -> Result<Tensor<DeviceSliceMut<'a, T>, StridedBatch>> {
     lend_mut(matrices.address, batch(matrices)?)

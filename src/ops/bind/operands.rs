@@ -16,8 +16,7 @@ use crate::ops::view::Matrices;
 pub(in crate::ops) enum Feed {
     Bulk,
     Vectors,
-    /// Vectors whose addresses take divisions to find.
-    #[cfg_attr(not(feature = "conv"), expect(dead_code))]
+    /// Vectors of an im2col view, each with a test of its own.
     Gather,
     Elements,
 }
@@ -40,13 +39,6 @@ impl<T> Loads for GlobalTensor<T, StridedBatch> {
 
 impl<T: Element> Loads for Flexible<T> {
     const FEED: Feed = Feed::Elements;
-}
-
-#[cfg(feature = "conv")]
-impl<T, const V: usize, const ALIGN: usize> Loads
-    for GlobalTensor<T, tilewright_kernels::conv::Im2col<V>, ALIGN>
-{
-    const FEED: Feed = if V > 1 { Feed::Gather } else { Feed::Elements };
 }
 
 fn is_strided<T: Scalar>(source: &Source) -> bool {
@@ -131,47 +123,5 @@ impl<T: Scalar + Element> Bind<Source> for Flexible<T> {
             matrices: read(&source.matrices)?,
             stored,
         })
-    }
-}
-
-#[cfg(feature = "conv")]
-impl<T: Scalar + Element, const V: usize, const ALIGN: usize> Bind<Source>
-    for GlobalTensor<T, tilewright_kernels::conv::Im2col<V>, ALIGN>
-{
-    fn takes(source: &Source) -> bool {
-        let SourceView::Im2col {
-            shape,
-            strides: [n, h, w, _, group],
-            ..
-        } = source.view
-        else {
-            return false;
-        };
-        source.matrices.dtype == T::DTYPE
-            && source.matrices.address.address.is_multiple_of(ALIGN as u64)
-            && [shape[3], n, h, w, group]
-                .iter()
-                .all(|count| count.is_multiple_of(V))
-    }
-
-    fn bind<'a>(source: &Source) -> Result<Self::Host<'a>> {
-        let SourceView::Im2col {
-            shape: [n, h, w, c, groups],
-            strides,
-            sweeps,
-        } = source.view
-        else {
-            unreachable!("it takes only images");
-        };
-        let stride = |axis: usize| Multiple::new(strides[axis]);
-        let shape = (n, h, w, tilewright_layout::Divisor::new(c)?, groups);
-        let image = Layout::try_new(
-            shape,
-            (stride(0)?, stride(1)?, stride(2)?, Const, stride(4)?),
-        )?;
-        lend(
-            source.matrices.address,
-            tilewright_kernels::conv::im2col(image, sweeps)?,
-        )
     }
 }

@@ -12,8 +12,7 @@ use tilewright_host::{Device, Sequence, Stream};
 
 use self::file::{Found, Section};
 use super::options::Overrides;
-use super::recipe::{Problem, Signature};
-use super::strategy::Strategy;
+use super::problem::Problem;
 use super::variant::MENU;
 use super::{Plan, Recipe};
 use crate::{Error, KERNELS, Result};
@@ -120,16 +119,12 @@ impl Tuning {
         file::add(&self.0, &target).map_err(|error| refuse(path, error))
     }
 
-    pub(super) fn choose(
-        &self,
-        problem: &Problem<'_>,
-        strategies: &[Strategy],
-    ) -> Option<Strategy> {
-        let found = self.0.fastest.get(&describe(problem))?;
-        let is_found =
-            |strategy: &&Strategy| strategy.in_words(&problem.job).to_string() == found.recipe;
-        let own = strategies.iter().find(is_found).copied();
-        own.filter(|_| self.0.card == card(problem.device()))
+    pub(super) fn choose(&self, problem: &Problem<'_>) -> Result<Option<Recipe>> {
+        let found = self.0.fastest.get(&describe(problem));
+        let Some(found) = found.filter(|_| self.0.card == card(problem.device())) else {
+            return Ok(None);
+        };
+        Ok((problem.recipes()?.into_iter()).find(|recipe| recipe.to_string() == found.recipe))
     }
 
     /// Times the likeliest recipes, and keeps the fastest.
@@ -166,7 +161,7 @@ impl Tuning {
             microseconds: timed[0].0.as_secs_f64() * 1e6,
         };
         // With an alpha of zero, no recipe's own kernel ran.
-        if problem.job.has_product() {
+        if problem.operation.finish().0.has_product() {
             let section = Arc::make_mut(&mut self.0);
             section.fastest.insert(describe(problem), found);
         }
@@ -207,12 +202,9 @@ fn card(device: &Device) -> String {
 }
 
 fn describe(problem: &Problem<'_>) -> String {
-    let target = &problem.job.target;
-    let addends = [(", with C", target.c), (", with a bias", target.bias)];
-    let addends = addends
-        .into_iter()
-        .filter(|(_, addend)| !addend.is_absent());
-    let addends = String::from_iter(addends.map(|(words, _)| words));
+    let (target, has) = problem.operation.finish();
+    let addends = [", with C", ", with a bias"].into_iter().zip(has);
+    let addends = String::from_iter(addends.filter_map(|(words, has)| has.then_some(words)));
     // What is fastest among a few must not pass for the fastest of all.
     let Overrides {
         arch,
@@ -228,8 +220,7 @@ fn describe(problem: &Problem<'_>) -> String {
     let limits = String::from_iter(limits.into_iter().flatten());
     format!(
         "{}{addends}, {:?}{limits}",
-        Signature::of(&problem.job),
-        target.activation
+        problem.operation, target.activation
     )
 }
 

@@ -1,5 +1,10 @@
 //! Convolution, which is a GEMM whose left operand is an im2col view of the image.
+//!
+//! The stock kernels take that view as a [`PatchLoader`](crate::gemm::PatchLoader) or as
+//! [`GatheredPatches`](tilewright_device::GatheredPatches). [`im2col`] builds it in two dimensions
+//! from the layout algebra alone, for any code that takes a descriptor.
 
+use tilewright_device::Slide;
 use tilewright_layout::transform::{Embed, Merge, Pad, Regroup};
 use tilewright_layout::{
     Const, Descriptor, Divisor, Layout, LayoutError, Multiple, Transformed, modes,
@@ -24,6 +29,18 @@ pub struct Sweep {
     pub dilation: usize,
     /// The zeros on each side of the image.
     pub padding: usize,
+}
+
+impl From<Sweep> for Slide {
+    fn from(sweep: Sweep) -> Self {
+        Self {
+            outputs: sweep.outputs,
+            taps: sweep.taps,
+            stride: sweep.stride,
+            dilation: sweep.dilation.try_into().unwrap_or(isize::MAX),
+            padding: sweep.padding.try_into().unwrap_or(isize::MAX),
+        }
+    }
 }
 
 type Taps = Embed<Layout<(Divisor, Divisor), (usize, usize)>>;

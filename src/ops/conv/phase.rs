@@ -1,0 +1,71 @@
+//! The gradient of an image, as forward convolutions that multiply no inserted zeros.
+//!
+//! With a stride, a pixel is seen by only some of the taps, and which depends on its position modulo
+//! the stride. The pixels that share those taps are a phase, and are a convolution of stride 1.
+
+use tilewright_device::Slide;
+
+use super::array::Comb;
+
+/// A phase along one axis.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Phase {
+    pub(super) pixels: Comb,
+    pub(super) taps: Comb,
+    /// How those taps slide over the gradient of the result.
+    pub(super) slide: Slide,
+}
+
+impl Phase {
+    /// Every phase of an image of these extents, and whether they leave out any pixel.
+    pub(super) fn all(slides: [Slide; 3], extents: [usize; 3]) -> (Vec<[Self; 3]>, bool) {
+        let axes = [0, 1, 2].map(|axis| Self::along(slides[axis], extents[axis]));
+        let has_gaps = (0..3).any(|axis| axes[axis].len() < slides[axis].stride.min(extents[axis]));
+        let mut phases = Vec::new();
+        for &depth in &axes[0] {
+            for &height in &axes[1] {
+                phases.extend(axes[2].iter().map(|&width| [depth, height, width]));
+            }
+        }
+        (phases, has_gaps)
+    }
+
+    fn along(forward: Slide, extent: usize) -> Vec<Self> {
+        let (stride, dilation) = (forward.stride as isize, forward.dilation);
+        let common = greatest_common_divisor(stride, dilation);
+        let period = (stride / common) as usize;
+        let phase = |start: usize| {
+            // At output `o`, this tap reads pixel `o·stride + shift`.
+            let shift = start as isize * dilation - forward.padding;
+            let pixels = Comb {
+                start: shift.rem_euclid(stride) as usize,
+                step: forward.stride,
+            };
+            let taps = Comb {
+                start,
+                step: period,
+            };
+            let slide = Slide {
+                outputs: pixels.count(extent),
+                taps: taps.count(forward.taps),
+                stride: 1,
+                dilation: -dilation / common,
+                padding: shift.div_euclid(stride),
+            };
+            (slide.outputs > 0).then_some(Self {
+                pixels,
+                taps,
+                slide,
+            })
+        };
+        (0..period.min(forward.taps)).filter_map(phase).collect()
+    }
+}
+
+const fn greatest_common_divisor(a: isize, b: isize) -> isize {
+    if b == 0 {
+        a
+    } else {
+        greatest_common_divisor(b, a % b)
+    }
+}
