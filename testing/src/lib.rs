@@ -2,6 +2,7 @@
 //!
 //! If the variable `TILEWRIGHT_NO_SKIP` is set, as it is in CI, a missing thing fails the test.
 
+pub mod convolution;
 pub mod reference;
 
 use std::io::Write;

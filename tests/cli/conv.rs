@@ -1,6 +1,6 @@
 //! `tilewright conv`.
 
-use tilewright_testing::reference::Convolution;
+use tilewright_testing::convolution::Convolution;
 
 use crate::Folder;
 
@@ -15,20 +15,13 @@ fn a_photograph_passes_two_layers_of_resnet_18() {
     let [Some(mut image), Some(first), Some(second)] = names.map(|name| folder.borrow(name)) else {
         return;
     };
-    let mut input = ("photo.npy", [1, 224, 224, 3]);
+    let mut input = ("photo.npy", vec![1, 224, 224, 3]);
     // The second stride stands in for the network's pooling.
     for (output, name, weights, filters, padding) in [
         ("Y1.npy", names[1], first, [64, 7, 7, 3], 3),
         ("Y2.npy", names[2], second, [64, 3, 3, 64], 1),
     ] {
-        let layer = Convolution {
-            image: input.1,
-            filters,
-            stride: [2; 2],
-            padding: [padding; 2],
-            dilation: [1; 2],
-            groups: 1,
-        };
+        let layer = Convolution::new(&input.1, &filters, 2, padding);
         let (expected, source) = (layer.apply(&image, &weights), input.0);
         for arch in ["", " --arch sm_80"] {
             folder.run(&format!(

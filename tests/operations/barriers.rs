@@ -6,10 +6,10 @@ use std::num::NonZeroUsize;
 use tilewright::host::emulator::{ClusterOrder, Survey};
 use tilewright::host::{EmulatedGpu, Scalar};
 use tilewright::{
-    Complex32, Complex64, ConvInput, Device, DeviceTensor, GemmInput, KERNELS, Ptx, Recipe, Stream,
-    bf16, convert, f16,
+    Complex32, Complex64, ConvInput, ConvPass, Device, DeviceTensor, GemmInput, KERNELS, Ptx,
+    Recipe, Stream, bf16, convert, f16,
 };
-use tilewright_testing::reference::Convolution;
+use tilewright_testing::convolution::Convolution;
 
 use crate::convolutions::Layer;
 use crate::framed::Frame;
@@ -178,15 +178,18 @@ fn multiply<T: GemmInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
 fn convolve<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
     // An odd count of channels is copied by element.
     let odd = usize::from(kernel.contains("by_element"));
-    let layer = |[pixels, filters, depth]: [usize; 3]| {
-        Layer::plain(Convolution {
-            image: [1, 1, pixels + 1, depth / 2 - odd],
-            filters: [filters, 1, 2, depth / 2 - odd],
-            stride: [1, 1],
-            padding: [0, 0],
-            dilation: [1, 1],
-            groups: 1,
-        })
+    let is_of_filter = kernel.contains("wgrad");
+    // Two taps share the rows or the depth of the product.
+    let layer = |[rows, filters, depth]: [usize; 3]| {
+        let (pass, pixels, channels) = match is_of_filter {
+            true => (ConvPass::FilterGradient, depth, rows / 2),
+            false => (ConvPass::Forward, rows, depth / 2 - odd),
+        };
+        let shapes = Convolution::new(&[1, pixels + 1, channels], &[filters, 2, channels], 1, 0);
+        Layer {
+            allows_tf32: kernel.contains("tf32"),
+            ..Layer::plain(shapes, pass)
+        }
     };
     let [rows, columns, depth, _] = shape_of(kernel, |choice| {
         layer([512; 3])
@@ -195,10 +198,29 @@ fn convolve<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
     });
     for way in ways(rows, columns) {
         let mut layer = layer([way.tiles * rows, columns, way.steps * depth]);
-        (layer.frames[1], layer.fusion) = (way.result, way.fusion());
+        (layer.frames[2], layer.fusion) = (way.result, way.fusion());
+        if is_of_filter && way.result.offset > 1 {
+            // A gap after each tap would send the result through the workspace.
+            layer.frames[2] = Frame::PACKED;
+        }
         let choice = Choice::Among(&|recipes| plainest(kernel, recipes));
         let ran = layer.check::<T, Out>(&way.device(survey, 1), choice);
         assert!(!ran.unwrap().is_empty(), "{kernel} did not run");
+    }
+    if is_of_filter {
+        // Only the planes for a second kernel are stored by rows.
+        let (way, mut layer) = (
+            ways(rows, columns)[0],
+            layer([3 * rows, columns, 2 * depth]),
+        );
+        layer.fusion.splits = Some(2);
+        let in_planes = |mut recipes: Vec<Recipe>| {
+            recipes.retain(|recipe| recipe.to_string().contains("second kernel"));
+            plainest(kernel, recipes)
+        };
+        layer
+            .check::<T, Out>(&way.device(survey, 1), Choice::Among(&in_planes))
+            .unwrap();
     }
 }
 
@@ -216,6 +238,19 @@ fn shape_of(kernel: &str, offer: impl Fn(Choice<'_>)) -> [usize; 4] {
     [rows, columns, depth, recipe.cluster().iter().product()]
 }
 
+fn unfold<T: ConvInput<T>>(kernel: &str, survey: &Survey) {
+    let shapes = Convolution::new(&[1, 600, 3], &[8, 4, 3], 4, 0);
+    let mut layer = Layer::plain(shapes, ConvPass::Forward);
+    layer.fusion.splits = None;
+    let folded = |recipes: Vec<Recipe>| {
+        recipes
+            .into_iter()
+            .find(|own| own.to_string().contains("folded"))
+    };
+    let ran = layer.check::<T, T>(&ways(128, 128)[0].device(survey, 1), Choice::Among(&folded));
+    assert_eq!(ran.unwrap()[0], kernel);
+}
+
 fn transpose<T: Scalar, U: Scalar>(kernel: &str, survey: &Survey) {
     let device = ways(128, 128)[0].device(survey, 1);
     let source = DeviceTensor::<T>::zeros(&device, &[128, 128]).unwrap();
@@ -229,7 +264,7 @@ fn exercise(kernel: &str, survey: &Survey) {
     let words = Vec::from_iter(
         kernel
             .split('_')
-            .skip_while(|word| !["gemm", "conv", "transpose"].contains(word)),
+            .skip_while(|word| !["gemm", "conv", "transpose", "unfold"].contains(word)),
     );
     let runs: &[fn(&str, &Survey)] = match words[..] {
         ["gemm", "bf16", ..] => &[multiply::<bf16, bf16>, multiply::<bf16, f32>],
@@ -241,7 +276,9 @@ fn exercise(kernel: &str, survey: &Survey) {
         ["gemm", "c64"] => &[multiply::<Complex64, Complex64>],
         ["conv", "bf16", ..] => &[convolve::<bf16, bf16>, convolve::<bf16, f32>],
         ["conv", "f16", ..] => &[convolve::<f16, f16>, convolve::<f16, f32>],
-        ["conv", "f32"] => &[convolve::<f32, f32>],
+        ["conv", "f32" | "tf32", ..] => &[convolve::<f32, f32>],
+        ["unfold", "2", _] => &[unfold::<f16>],
+        ["unfold", "4", _] => &[unfold::<f32>],
         ["transpose", "1", _] => &[transpose::<i8, i8>],
         ["transpose", "2", _] => &[transpose::<f16, f16>],
         ["transpose", "4", _] => &[transpose::<f32, f32>],
@@ -295,8 +332,8 @@ fn in_one_kernel_of_each_kind() {
     check([
         "flexible_gemm_f32",
         "hopper_cluster_gemm_bf16_row_col",
+        "hopper_conv_bf16_gather",
         "hopper_gemm_bf16_row_col_128x80",
-        "hopper_small_conv_bf16",
         "hopper_small_gemm_bf16_row_col_64x16",
         "multistage_conv_f16",
         "multistage_gemm_i8_row_col",

@@ -7,9 +7,9 @@ use tilewright::{
     Algorithm, Complex32, Complex64, ConvInput, Device, GemmInput, KERNELS, Recipe, Result, bf16,
     f16,
 };
-use tilewright_testing::reference::Convolution;
+use tilewright_testing::convolution::Convolution;
 
-use crate::convolutions::Layer;
+use crate::convolutions::{Layer, PASSES};
 use crate::framed::Frame;
 use crate::fused::Choice;
 use crate::products::Product;
@@ -56,20 +56,18 @@ fn every_product<T: GemmInput<Out>, Out: Scalar>(name: &str, depth: usize) {
 fn every_convolution<T: ConvInput<T>>(name: &str) {
     let (device, mut ran) = (device(), BTreeSet::new());
     for (channels, filters) in [(24, 72), (3, 16), (64, 8)] {
-        let layer = Layer::plain(Convolution {
-            image: [2, 9, 15, channels],
-            filters: [filters, 3, 3, channels],
-            stride: [1, 2],
-            padding: [1, 1],
-            dilation: [1, 1],
-            groups: 1,
-        });
-        with_each_kernel(&mut ran, |choice| layer.check::<T, T>(&device, choice));
-        ran.extend(
-            layer
-                .check::<T, T>(&device, Choice::Insist(Algorithm::Direct))
-                .unwrap(),
-        );
+        let mut shapes = Convolution::new(&[2, 9, 15, channels], &[filters, 3, 3, channels], 1, 1);
+        shapes.stride[1] = 2;
+        for pass in PASSES {
+            let mut layer = Layer::plain(shapes.clone(), pass);
+            layer.allows_tf32 = name == "tf32";
+            with_each_kernel(&mut ran, |choice| layer.check::<T, T>(&device, choice));
+            ran.extend(
+                layer
+                    .check::<T, T>(&device, Choice::Insist(Algorithm::Direct))
+                    .unwrap_or_default(),
+            );
+        }
     }
     assert_all_ran(&device, &ran, ["conv", name]);
 }
@@ -100,4 +98,5 @@ fn convolutions() {
     every_convolution::<bf16>("bf16");
     every_convolution::<f16>("f16");
     every_convolution::<f32>("f32");
+    every_convolution::<f32>("tf32");
 }

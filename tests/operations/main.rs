@@ -2,6 +2,7 @@
 
 mod atoms;
 mod barriers;
+mod conv_plans;
 mod convolutions;
 mod coverage;
 mod faults;

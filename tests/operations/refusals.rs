@@ -111,11 +111,6 @@ fn convolutions_that_do_not_fit() {
     );
     assert_refused(run(conv().padding(&[usize::MAX])), &["padding", "at most"]);
     assert_refused(run(conv().padding(&[1])), &["[1, 2, 4, 4]", "[1, 4, 6, 4]"]);
-    let channels_first = image.view().permute(&[0, 1, 3, 2]).unwrap();
-    assert_refused(
-        run(Conv::new(&channels_first, &full)),
-        &["strides", "contiguous"],
-    );
 }
 
 #[test]

@@ -4,6 +4,7 @@
 
 mod address_spaces;
 mod attention;
+mod convolution;
 mod epilogue;
 mod gemm;
 mod hopper_attention;
@@ -26,7 +27,7 @@ static KERNELS: &[Ptx] = tilewright_layout::include_ptx!();
 
 type Example = fn(&Stream) -> Result<()>;
 
-const EXAMPLES: [(&str, Example); 9] = [
+const EXAMPLES: [(&str, Example); 10] = [
     ("layouts", layouts::run),
     ("transpose", transpose::run),
     ("softmax", softmax::run),
@@ -34,6 +35,7 @@ const EXAMPLES: [(&str, Example); 9] = [
     ("im2col", im2col::run),
     ("gemm", gemm::run),
     ("epilogue", epilogue::run),
+    ("convolution", convolution::run),
     ("attention", attention::run),
     ("hopper_attention", hopper_attention::run),
 ];

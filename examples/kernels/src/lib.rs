@@ -4,6 +4,7 @@
 
 pub mod address_spaces;
 pub mod attention;
+pub mod convolution;
 pub mod epilogue;
 pub mod gemm;
 pub mod hopper_attention;

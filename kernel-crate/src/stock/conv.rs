@@ -10,8 +10,8 @@ use super::ampere::{self, OnAmpere, Real, Scalars, tf32};
 use super::family;
 use super::hopper::{Fused, Input, Tile, WidthOf};
 use crate::gemm::{
-    Cooperative, FilterLoader, Flexible, InTeams, PatchLoader, Shares, TensorCores, TileA, TileB,
-    Tiles, TmaLoader, unfold, warpgroup_gemm,
+    Cooperative, FilterLoader, Flexible, InTeams, MainLoop, Operand, PatchLoader, Shares,
+    TensorCores, TileA, TileB, Tiles, TmaLoader, unfold, warpgroup_gemm,
 };
 
 family! {
@@ -58,15 +58,12 @@ instantiate! {
     pub unfold_4_bytes = unfold<u32>;
 }
 
-/// Convolutions are never swapped, so TMA stores only by rows.
+/// Convolutions are never swapped, so the result has A's major, but for planes of partial sums.
 type OnHopper<T, L> = (
-    warpgroup_gemm<
-        Shares<Bands<16>>,
-        L,
-        Fused<T, WidthOf<L>, <T as Input>::StoreByRows<WidthOf<L>>>,
-    >,
+    warpgroup_gemm<Shares<Bands<16>>, L, Fused<T, WidthOf<L>, Store<T, L>>>,
     L,
 );
+type Store<T, L> = <T as Input>::StoreIn<WidthOf<L>, <<L as MainLoop>::A as Operand>::Major>;
 
 type Forward<T, const N: usize, const STAGES: usize, const TEAMS: usize> = OnHopper<
     T,

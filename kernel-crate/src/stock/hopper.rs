@@ -160,8 +160,8 @@ pub trait Input: Element {
     type Addend;
     /// Each way to store the result.
     type Store<N: Width>;
-    /// The same, where only threads store a column-major result.
-    type StoreByRows<N: Width>;
+    /// Fewer: TMA stores a 16-bit result only in the order `M`, and a 32-bit one only by rows.
+    type StoreIn<N: Width, M: Major>;
 }
 
 macro_rules! inputs {
@@ -175,8 +175,8 @@ macro_rules! inputs {
                 N::Halves,
                 ByTmaOr<f32, N::Words, Either<ByThreads<Self>, ByThreads<f32>>>,
             >;
-            type StoreByRows<N: Width> = Either<
-                TmaStore<Self, N::Halves>,
+            type StoreIn<N: Width, M: Major> = Either<
+                TmaStore<Self, N::Halves, M>,
                 Either<TmaStore<f32, N::Words>, Either<ByThreads<Self>, ByThreads<f32>>>,
             >;
         })*
@@ -185,7 +185,7 @@ macro_rules! inputs {
             type Depth = Const<$depth>;
             type Addend = Strided<Sum<Self>>;
             type Store<N: Width> = ByTmaOr<Sum<Self>, N::Words, ByThreads<Sum<Self>>>;
-            type StoreByRows<N: Width> = Either<TmaStore<Sum<Self>, N::Words>, ByThreads<Sum<Self>>>;
+            type StoreIn<N: Width, M: Major> = Either<TmaStore<Sum<Self>, N::Words>, ByThreads<Sum<Self>>>;
         })*
     };
 }

@@ -8,7 +8,7 @@ use tilewright::host::emulator::Report;
 use tilewright::{Device, Stream};
 
 use super::assembler::Block;
-use super::probe::{CONVERSIONS, Planned, Probe, Work};
+use super::probe::{CONVERSIONS, FOLDS, Planned, Probe, Work};
 
 /// A size that every algorithm takes, and that can be split.
 const ANY_SIZE: [usize; 3] = [512, 256, 256];
@@ -55,6 +55,12 @@ pub(super) fn routes() -> Result<BTreeMap<String, Route>> {
                 routes.entry(report.kernel).or_insert(route);
             }
         }
+    }
+    for fold in FOLDS {
+        let least_bytes = fold(&stream)?;
+        let report = stream.take_reports().swap_remove(0);
+        let route = Route::Conversion(Emulated::new(&report, least_bytes));
+        routes.insert(report.kernel, route);
     }
     Ok(routes)
 }

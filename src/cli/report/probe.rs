@@ -1,6 +1,6 @@
 //! Small problems that reach every stock kernel through the public operations.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tilewright::host::emulator::Report;
 use tilewright::host::{Order, Scalar};
 use tilewright::{
@@ -28,16 +28,23 @@ pub(super) enum Work {
     PartialSums,
     /// With 3 × 3 filters. An odd number of channels makes no vectors.
     Convolution { has_odd_channels: bool },
+    /// That of two taps, which share the rows of the product.
+    FilterGradient,
 }
 
 /// A kernel to run, and where.
 pub(super) type Run<'a> = Option<(&'a str, &'a Stream)>;
 
-/// Plans a `Gemm` or a `Conv` of `T` by each of its recipes that does not swap the operands.
+/// Plans a `Gemm` or a `Conv` of `T` by each of its recipes that takes the tensors as they are.
 macro_rules! each_kernel {
     ($operation:ident, $result:ident, $device:ident, $least_bytes:ident, $run:ident) => {{
         let mut recipes = $operation.recipes(&$result)?;
-        recipes.retain(|recipe| !recipe.to_string().contains("swapped"));
+        let is_changed = |words: String| {
+            ["swapped", "folded", "copied"]
+                .iter()
+                .any(|word| words.contains(word))
+        };
+        recipes.retain(|recipe| !is_changed(recipe.to_string()));
         let planned = recipes.iter().map(|recipe| {
             let mut workspace = DeviceTensor::zeros($device, &[recipe.workspace_bytes()])?;
             let plan = $operation
@@ -81,6 +88,7 @@ impl Probe {
             Work::Convolution {
                 has_odd_channels: true,
             },
+            Work::FilterGradient,
         ];
         Algorithm::ALL.iter().flat_map(move |&algorithm| {
             // This one takes every type, and always leaves its partial sums to a second kernel.
@@ -106,11 +114,11 @@ impl Probe {
         size: [usize; 3],
         run: Run<'_>,
     ) -> Result<Vec<Planned>> {
-        let is_convolution = matches!(self.work, Work::Convolution { .. });
+        let is_convolution = matches!(self.work, Work::Convolution { .. } | Work::FilterGradient);
         let plan = match (self.input, is_convolution) {
             (Type::Bf16, true) => Self::convolution::<bf16>,
             (Type::F16, true) => Self::convolution::<f16>,
-            (Type::F32, true) => Self::convolution::<f32>,
+            (Type::F32 | Type::Tf32, true) => Self::convolution::<f32>,
             (_, true) | (Type::I32, _) => return Ok(Vec::new()),
             (Type::Bf16, _) => Self::product::<bf16, bf16>,
             (Type::F16, _) => Self::product::<f16, f16>,
@@ -162,16 +170,29 @@ impl Probe {
     fn convolution<T: ConvInput<T>>(
         &self,
         device: &Device,
-        [pixels, filters, channels]: [usize; 3],
+        [rows, filters, depth]: [usize; 3],
         run: Run<'_>,
     ) -> tilewright::Result<Vec<Planned>> {
         let is_odd =
             matches!(self.work, Work::Convolution { has_odd_channels } if has_odd_channels);
-        let channels = channels | usize::from(is_odd);
-        let x = DeviceTensor::<T>::zeros(device, &[1, pixels.div_ceil(8), 8, channels])?;
-        let w = DeviceTensor::<T>::zeros(device, &[filters, 3, 3, channels])?;
-        let conv = Conv::new(&x, &w).padding(&[1]);
-        let mut y = DeviceTensor::<T>::zeros(device, &conv.result_shape()?)?;
+        let channels = depth | usize::from(is_odd);
+        let zeros = |shape: &[usize]| DeviceTensor::<T>::zeros(device, shape);
+        let (x, w);
+        let conv = if self.work == Work::FilterGradient {
+            (x, w) = (
+                zeros(&[1, depth + 1, rows.div_ceil(2)])?,
+                zeros(&[1, depth, filters])?,
+            );
+            Conv::filter_gradient(&x, &w, &[2])
+        } else {
+            (x, w) = (
+                zeros(&[1, rows.div_ceil(8), 8, channels])?,
+                zeros(&[filters, 3, 3, channels])?,
+            );
+            Conv::new(&x, &w).padding(&[1])
+        };
+        let conv = conv.tf32(self.input == Type::Tf32);
+        let mut y = zeros(&conv.result_shape()?)?;
         let least_bytes = x.byte_len() + w.byte_len() + y.byte_len();
         let conv = conv.algorithm(self.algorithm).splits(1);
         each_kernel!(conv, y, device, least_bytes, run)
@@ -193,6 +214,26 @@ fn last_launch<T>(
         least_bytes,
         report: stream.and_then(|stream| stream.take_reports().pop()),
     })
+}
+
+/// Each folds an image's taps into its channels first, and gives the bytes of both forms together.
+pub(super) const FOLDS: [fn(&Stream) -> Result<usize>; 2] = [fold::<bf16>, fold::<f32>];
+
+fn fold<T: ConvInput<T>>(stream: &Stream) -> Result<usize> {
+    let zeros = |shape: &[usize]| DeviceTensor::<T>::zeros(stream.device(), shape);
+    let (x, w, mut y) = (
+        zeros(&[1, 2048, 4])?,
+        zeros(&[8, 16, 4])?,
+        zeros(&[1, 128, 8])?,
+    );
+    let conv = Conv::new(&x, &w).stride(&[16]);
+    let mut recipes = conv.recipes(&y)?.into_iter();
+    let recipe = recipes.find(|recipe| recipe.to_string().contains("folded"));
+    let recipe = recipe.context("no recipe folds the image")?;
+    let mut workspace = DeviceTensor::zeros(stream.device(), &[recipe.workspace_bytes()])?;
+    conv.plan_with(&recipe, &mut workspace, &mut y)?
+        .run(stream)?;
+    Ok(2 * x.byte_len())
 }
 
 /// Each converts a matrix, transposing it or not, and gives the bytes of both together.

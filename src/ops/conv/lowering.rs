@@ -382,6 +382,14 @@ impl Builder<'_> {
             channels,
             array.shape[5],
         ];
+        let same = Array {
+            address: array.address,
+            ..array.packed(shape, order)
+        };
+        if is_reshaped(&array, slides, order) && same.bytes() == array.bytes() && same.has_vectors()
+        {
+            return same;
+        }
         let folded = self.scratch(array.packed(shape, order));
         if slides == array.pointwise() {
             self.route
@@ -493,6 +501,23 @@ impl Builder<'_> {
         };
         Ok(finish.with(d, matrices(c)?, matrices(bias)?))
     }
+}
+
+/// Whether an array has no gaps, and the slides cut its innermost axes into blocks that follow on.
+fn is_reshaped(array: &Array, slides: [Slide; 3], order: [usize; 6]) -> bool {
+    let is_cut = |(slide, &extent): (&Slide, &usize)| {
+        (
+            slide.stride,
+            slide.dilation,
+            slide.padding,
+            slide.outputs * slide.taps,
+        ) == (slide.taps, 1, 0, extent)
+    };
+    let mut inner = slides.iter().skip_while(|slide| slide.taps == 1).skip(1);
+    array.shape[5] == 1
+        && array.strides == array.packed(array.shape, order).strides
+        && slides.iter().zip(&array.shape[1..]).all(is_cut)
+        && inner.all(|slide| slide.outputs == 1)
 }
 
 fn packed(matrices: Option<Matrices>) -> Matrices {
