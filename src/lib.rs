@@ -43,6 +43,10 @@ pub static KERNELS: &[Ptx] = tilewright_layout::include_ptx!();
 #[doc = include_str!("../docs/operations.md")]
 struct OperationsPage;
 
+#[cfg(all(doctest, feature = "conv"))]
+#[doc = include_str!("../docs/convolution.md")]
+struct ConvolutionPage;
+
 #[cfg(all(doctest, feature = "convert", feature = "gemm"))]
 #[doc = include_str!("../docs/host.md")]
 struct HostManual;
