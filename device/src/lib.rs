@@ -30,7 +30,7 @@
 //! | `cp.async` | [`Multistage`], [`AsyncCopies`] |
 //! | Warp specialisation | [`split_block`], [`TransactionBarrier`], [`NamedBarrier`], [`Turns`] |
 //! | TMA and `wgmma` | [`Pipeline`], [`TmaTensor`], [`WarpgroupProduct`], [`InFlight`], [`StoreQueue`] |
-//! | Convolutions | [`Stencil`], [`TmaPatches`], [`GatheredPatches`] |
+//! | Convolutions | [`Stencil`], [`TmaPatches`], [`GatheredPatches`], [`Halo`] |
 //! | Persistent blocks | [`TileOrder`] |
 //! | Debugging | [`println!`], and `core`'s `assert!` |
 //! | Another instruction | [`ptx!`], [`collective_ptx!`] |

@@ -4,9 +4,11 @@
 
 mod digits;
 mod gather;
+mod halo;
 mod stencil;
 mod tma;
 
 pub use gather::{GatheredPatches, PatchWalk};
+pub use halo::{Halo, HaloPiece, HaloPlan, HaloSums, HaloTile};
 pub use stencil::{Patches, Slide, Stencil};
 pub use tma::{PatchTile, TmaPatches};

@@ -26,7 +26,7 @@ macro_rules! address_space {
         /// # Safety
         /// The address must hold a `V`, and be aligned to `Align` or to the size of `V`.
         #[inline]
-        pub(super) unsafe fn $load<V: Pod, Align: Count>(address: $address) -> V {
+        pub(crate) unsafe fn $load<V: Pod, Align: Count>(address: $address) -> V {
             let mut value = V::zeroed();
             let bytes = Accesses::<V, Align>::BYTES;
             unroll::<Accesses<V, Align>>(
@@ -60,7 +60,7 @@ macro_rules! address_space {
         /// # Safety
         /// The address must have room for a `V`, and be aligned to `Align` or to the size of `V`.
         #[inline]
-        pub(super) unsafe fn $store<V: Pod, Align: Count>(address: $address, value: V) {
+        pub(crate) unsafe fn $store<V: Pod, Align: Count>(address: $address, value: V) {
             let bytes = Accesses::<V, Align>::BYTES;
             unroll::<Accesses<V, Align>>(
                                 |part| {

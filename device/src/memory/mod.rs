@@ -10,6 +10,7 @@ mod panels;
 mod runs;
 mod touch;
 
+pub(crate) use access::{load_shared, store_shared};
 pub use aliases::{AlignedMatrix, AlignedMatrixMut, Matrix, MatrixMut, Vector, VectorMut};
 pub use atomic::{Atomic, Atomics};
 pub use global::{GlobalMut, GlobalRef, GlobalTensor, GlobalTensorMut};

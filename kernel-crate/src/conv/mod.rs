@@ -4,6 +4,9 @@
 //! [`GatheredPatches`](tilewright_device::GatheredPatches). [`im2col`] builds it in two dimensions
 //! from the layout algebra alone, for any code that takes a descriptor.
 
+mod grouped;
+
+pub use grouped::{grouped_conv, grouped_filter_gradient};
 use tilewright_device::Slide;
 use tilewright_layout::transform::{Embed, Merge, Pad, Regroup};
 use tilewright_layout::{
