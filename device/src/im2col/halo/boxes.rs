@@ -34,8 +34,13 @@ impl Pattern {
         }
     }
 
+    /// A kernel tests bits, since comparisons would become a jump through a table.
+    pub(super) const fn bit(self) -> u32 {
+        1 << self as u32
+    }
+
     /// The channels of a group in one load, and the elements of that load.
-    const fn load(self) -> (usize, usize) {
+    pub(super) const fn load(self) -> (usize, usize) {
         match self {
             Self::Depthwise => (1, 8),
             Self::Doubling => (1, 4),
@@ -136,8 +141,13 @@ impl Boxes {
         let (kept, summed) = (self.kept(), 1 - self.kept());
         // A short piece of a pixel wastes sectors and banks.
         let trip = |bytes: usize| 5 * (bytes + 32);
-        let copies = product(self.halo()) * trip(self.pixel_bytes())
-            + self.size(summed) * trip(self.lanes * self.element_bytes);
+        let other = match (self.is_gradient, self.count(summed)) {
+            (true, _) => trip(self.lanes * self.element_bytes),
+            // Filters stay in shared memory if they are whole, and else come an element at a time.
+            (false, 1) => 0,
+            (false, _) => 20 * self.lanes,
+        };
+        let copies = product(self.halo()) * trip(self.pixel_bytes()) + self.size(summed) * other;
         let threads = (self.sets() * self.slices() * self.lanes / LANES).next_multiple_of(32);
         let terms = self.size(summed).div_ceil(self.slices());
         let products = threads * terms * self.rows() * LANES * 5 / 2;

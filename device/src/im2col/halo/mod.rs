@@ -54,14 +54,15 @@ where
     /// Unless the block has [`HaloTile::THREADS`] threads.
     #[inline]
     #[track_caller]
-    pub fn for_each_piece(&self, mut visit: impl FnMut(HaloPiece<'_, T, M>)) {
+    pub fn for_each_piece(&self, tile: &mut HaloTile, mut visit: impl FnMut(HaloPiece<'_, T, M>)) {
         assert!(
             block_dim_x().get() == THREADS,
             "a halo needs a block of 256 threads"
         );
         let pieces = block_idx_x().get() as u32..self.geometry.pieces;
+        let mut resident = None;
         for_each_step(pieces, grid_dim_x().get() as u32, |number| {
-            visit(HaloPiece::new(self, number));
+            visit(HaloPiece::new(self, number, tile.address, &mut resident));
         });
     }
 }
@@ -131,4 +132,12 @@ fn for_each_step(numbers: Range<u32>, step: u32, mut visit: impl FnMut(u32)) {
         // SAFETY: it touches nothing. LLVM then cannot count the turns, and `ptxas` will not.
         unsafe { ptx!(".pragma \"nounroll\"; /* {} */", inout(reg32) number, options(nomem)) };
     }
+}
+
+/// Hides a value from the compiler, so that what follows from it holds no registers outside a loop.
+#[inline(always)]
+fn opaque(mut value: u32) -> u32 {
+    // SAFETY: it is only a comment.
+    unsafe { ptx!("/* {} */", inout(reg32) value, options(nomem)) };
+    value
 }

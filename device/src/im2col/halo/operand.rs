@@ -6,7 +6,7 @@ use super::{THREADS, divide, divisor, for_each_step};
 use crate::Argument;
 use crate::async_copy::copy_async;
 use crate::memory::{load_element, store_shared};
-use crate::thread::thread_idx_x;
+use crate::thread::fresh_thread_idx;
 
 /// One of an operand's four axes, as the host describes it.
 #[derive(Clone, Copy, Debug)]
@@ -121,7 +121,7 @@ impl Operand {
     ) {
         let axes = <[Axis; 4]>::from(self.axes);
         let offset = |at: u32, stride_bytes: u64| u64::from(at).wrapping_mul(stride_bytes);
-        let thread = thread_idx_x() as u32;
+        let thread = fresh_thread_idx() as u32;
         for_each_step(thread..self.places, THREADS as u32, |place| {
             let (mut rest, vector) = divide(place, self.vectors);
             let bytes = vector * self.vector_bytes;
@@ -166,9 +166,9 @@ impl Operand {
                 })
             };
             match self.vector_bytes {
-                16 => start(16),
-                8 => start(8),
-                bytes if bytes == 4 || size_of::<T>() == 4 => start(4),
+                bytes if bytes & 16 != 0 => start(16),
+                bytes if bytes & 8 != 0 => start(8),
+                bytes if bytes & 4 != 0 || size_of::<T>() == 4 => start(4),
                 _ => for_each_step(rows.clone(), step, |row| {
                     let (to, from, is_inside) = locate(row);
                     // SAFETY: as above.

@@ -3,11 +3,11 @@
 use tilewright_layout::{Const, Element, Extent, unroll};
 
 use super::boxes::Pattern;
-use super::{GRADIENT_ROWS, Halo, HaloTile, LANES, PIXELS, THREADS, divide, for_each_step};
+use super::{GRADIENT_ROWS, Halo, LANES, PIXELS, THREADS, divide, for_each_step, opaque};
 use crate::async_copy::{commit_copies, wait_for_copies};
 use crate::math::fma;
 use crate::memory::{load_shared, store_shared};
-use crate::thread::{sync_threads, thread_idx_x};
+use crate::thread::{fresh_thread_idx, sync_threads, thread_idx_x};
 use crate::{ByColumns, ByRows, ConvertFrom, Major};
 
 /// In the table of the summed box, what lies past the edge. A zero would not do: 0·∞ is NaN.
@@ -18,12 +18,12 @@ const OUTSIDE: u32 = 1;
 pub struct HaloSums([[f32; LANES]; GRADIENT_ROWS]);
 
 impl HaloSums {
-    /// Takes out the first row. A loop that indexed the rows would put them on the stack.
+    /// Gives the first row, and moves it to the end. Indexed in a loop, the rows would be on the stack.
     #[inline]
-    fn shift<const ROWS: usize>(&mut self) -> [f32; LANES] {
-        let first = self.0[0];
-        unroll::<Const<ROWS>>(|row| self.0[row] = self.0[(row + 1).min(ROWS - 1)]);
-        first
+    fn rotate<const ROWS: usize>(&mut self) -> [f32; LANES] {
+        let old = self.0;
+        unroll::<Const<ROWS>>(|row| self.0[row] = old[(row + 1) % ROWS]);
+        old[0]
     }
 }
 
@@ -31,6 +31,9 @@ impl HaloSums {
 #[derive(Debug)]
 pub struct HaloPiece<'a, T, M> {
     halo: &'a Halo<T, M>,
+    shared: u32,
+    /// The first of the filters that an earlier piece left whole in shared memory.
+    resident: &'a mut Option<u32>,
     origin: [u32; 4],
     /// The first of the run, among those of all groups.
     filter: u32,
@@ -48,15 +51,28 @@ where
     const IS_GRADIENT: bool = M::CONTIGUOUS_MODE == 0;
 
     #[inline]
-    pub(super) fn new(halo: &'a Halo<T, M>, number: u32) -> Self {
+    pub(super) fn new(
+        halo: &'a Halo<T, M>,
+        number: u32,
+        shared: u32,
+        resident: &'a mut Option<u32>,
+    ) -> Self {
         let geometry = &halo.geometry;
         // Blocks that run together then read whole pixels.
         let (rest, run) = divide(number, geometry.runs);
         let (split, kept) = divide(rest, geometry.kept.boxes);
-        let (slot, vector) = divide(thread_idx_x() as u32, geometry.vectors);
+        // A gradient's block has few pieces, and no registers for what they have in common.
+        let thread = if Self::IS_GRADIENT {
+            fresh_thread_idx()
+        } else {
+            thread_idx_x()
+        };
+        let (slot, vector) = divide(thread as u32, geometry.vectors);
         let (slice, set) = divide(slot, geometry.sets);
         Self {
             halo,
+            shared,
+            resident,
             origin: geometry.kept.origin(kept),
             filter: run * (geometry.vectors.get() * LANES) as u32,
             split,
@@ -74,24 +90,35 @@ where
 
     /// Brings each box that it needs into shared memory, and adds up the products.
     #[inline]
-    pub fn multiply(&self, tile: &mut HaloTile) -> HaloSums {
-        let (geometry, shared) = (&self.halo.geometry, tile.address);
+    pub fn multiply(&mut self) -> HaloSums {
+        let geometry = &self.halo.geometry;
+        let mut rows =
+            [self.shared + geometry.first_tap + self.group_bytes(self.lane); GRADIENT_ROWS];
+        unroll::<Const<GRADIENT_ROWS>>(|load| {
+            let spacing = if Self::IS_GRADIENT {
+                geometry.channels_in_load
+            } else {
+                1
+            };
+            let place =
+                (geometry.kept).place(self.origin, self.row(self.set, load as u32 * spacing));
+            rows[load] = rows[load].wrapping_add(place.bytes);
+        });
+
         let mut sums = HaloSums([[0.0; LANES]; GRADIENT_ROWS]);
         let first = self.split * geometry.steps_in_split;
         let end = (first + geometry.steps_in_split).min(geometry.summed.boxes.get() as u32);
         for_each_step(first..end, 1, |step| {
-            self.copy(geometry.summed.origin(step), shared);
+            self.copy(geometry.summed.origin(step));
             if self.slice < geometry.slices {
-                let (sums, is) = (&mut sums, |pattern: Pattern| {
-                    geometry.pattern == pattern as u32
-                });
-                match () {
-                    _ if is(Pattern::Depthwise) => self.add::<1, 1, 8>(shared, sums),
-                    _ if is(Pattern::Doubling) => self.add::<1, 2, 4>(shared, sums),
-                    _ if is(Pattern::Halving) => self.add::<2, 1, 16>(shared, sums),
-                    _ if is(Pattern::Fours) => self.add::<4, 4, 8>(shared, sums),
-                    _ if is(Pattern::Eights) => self.add::<4, 8, 4>(shared, sums),
-                    _ => self.add::<1, 1, 1>(shared, sums),
+                let is = |pattern: Pattern| geometry.pattern & pattern.bit() != 0;
+                match &mut sums {
+                    sums if is(Pattern::Depthwise) => self.add::<1, 1, 8>(rows, sums),
+                    sums if is(Pattern::Doubling) => self.add::<1, 2, 4>(rows, sums),
+                    sums if is(Pattern::Halving) => self.add::<2, 1, 16>(rows, sums),
+                    sums if is(Pattern::Fours) => self.add::<4, 4, 8>(rows, sums),
+                    sums if is(Pattern::Eights) => self.add::<4, 8, 4>(rows, sums),
+                    sums => self.add::<1, 1, 1>(rows, sums),
                 }
             }
             sync_threads();
@@ -101,13 +128,16 @@ where
 
     /// Fills shared memory for the summed box at `origin`.
     #[inline]
-    fn copy(&self, origin: [u32; 4], shared: u32) {
-        let Halo {
-            images,
-            other,
-            geometry,
-            ..
-        } = self.halo;
+    fn copy(&mut self, origin: [u32; 4]) {
+        let (
+            Halo {
+                images,
+                other,
+                geometry,
+                ..
+            },
+            shared,
+        ) = (self.halo, self.shared);
         let (mut corner, column) = match Self::IS_GRADIENT {
             true => (origin, self.origin),
             false => (self.origin, origin),
@@ -117,22 +147,16 @@ where
             corner[axis] = (corner[axis].wrapping_mul(stride).wrapping_add(start))
                 .wrapping_add(column[axis + 1].wrapping_mul(dilation));
         });
-        let group = divide(self.filter, geometry.filters).0;
-        // SAFETY: the plan described these operands and boxes, and left room for both.
-        unsafe {
-            (geometry.images).copy::<T>(*images, corner, [group, column[0], 0], shared);
-            (geometry.other).copy::<T>(
-                *other,
-                origin,
-                [0, 0, self.filter],
-                shared + geometry.other_start,
-            );
-        }
-        commit_copies();
-        for_each_step(
-            thread_idx_x() as u32..geometry.summed.size,
-            THREADS as u32,
-            |term| {
+        let lanes = [divide(self.filter, geometry.filters).0, column[0], 0];
+        // SAFETY: the plan described the operand and its box, and left room for that.
+        unsafe { geometry.images.copy::<T>(*images, corner, lanes, shared) };
+
+        if *self.resident != Some(self.filter) {
+            let (lanes, target) = ([0, 0, self.filter], shared + geometry.other_start);
+            // SAFETY: as above.
+            unsafe { geometry.other.copy::<T>(*other, origin, lanes, target) };
+            let terms = fresh_thread_idx() as u32..geometry.summed.size;
+            for_each_step(terms, THREADS as u32, |term| {
                 let place = geometry.summed.place(origin, term);
                 let bytes = if place.is_inside {
                     place.bytes
@@ -140,13 +164,28 @@ where
                     OUTSIDE
                 };
                 // SAFETY: the plan left room for a word for each term.
-                unsafe {
-                    store_shared::<u32, Const<4>>(shared + geometry.table_start + 4 * term, bytes)
-                };
-            },
-        );
+                unsafe { store_shared::<u32, Const<4>>(self.table(term), bytes) };
+            });
+            let stays = !Self::IS_GRADIENT && geometry.summed.boxes.get() == 1;
+            *self.resident = stays.then_some(self.filter);
+        }
+        commit_copies();
         wait_for_copies::<Const<0>>();
         sync_threads();
+    }
+
+    /// The address of a term's part of an offset in the halo.
+    #[inline]
+    fn table(&self, term: u32) -> u32 {
+        self.shared + self.halo.geometry.table_start + term * size_of::<u32>() as u32
+    }
+
+    /// Where the channels that a filter of the run reads start, in a pixel of the halo.
+    #[inline]
+    fn group_bytes(&self, lane: u32) -> u32 {
+        let geometry = &self.halo.geometry;
+        let group = |lane: u32| divide(self.filter + lane, geometry.filters).0;
+        (group(lane) - group(0)) * geometry.group_bytes
     }
 
     /// The place in the kept box of one of a set's rows.
@@ -166,38 +205,29 @@ where
     #[inline]
     fn add<const C: usize, const K: usize, const N: usize>(
         &self,
-        shared: u32,
+        rows: [u32; GRADIENT_ROWS],
         HaloSums(sums): &mut HaloSums,
     ) {
-        let geometry = &self.halo.geometry;
-        let group = |lane: u32| divide(self.filter + lane, geometry.filters).0;
-        let group_bytes = |lane: u32| (group(lane) - group(0)) * geometry.group_bytes;
-        let (mut lanes, mut rows) = ([0; LANES], [0; GRADIENT_ROWS]);
-        let start = shared + geometry.first_tap + if N > 1 { group_bytes(self.lane) } else { 0 };
+        let (geometry, mut lanes) = (&self.halo.geometry, [0; LANES]);
         if N == 1 {
-            unroll::<Const<LANES>>(|lane| lanes[lane] = group_bytes(self.lane + lane as u32));
+            let first = opaque(self.lane);
+            unroll::<Const<LANES>>(|lane| {
+                lanes[lane] = self.group_bytes(first + lane as u32) - self.group_bytes(first);
+            });
         }
         let (loads, spacing) = match Self::IS_GRADIENT {
             true => (GRADIENT_ROWS / C, C),
             false => (PIXELS, 1),
         };
-        unroll::<Const<GRADIENT_ROWS>>(|load| {
-            if load < loads {
-                let row = self.row(self.set, (load * spacing) as u32);
-                rows[load] = start.wrapping_add(geometry.kept.place(self.origin, row).bytes);
-            }
-        });
-
         let pitch = (geometry.vectors.get() * size_of::<[T; LANES]>()) as u32;
-        let factors = shared + geometry.other_start + self.lane * size_of::<T>() as u32;
+        let factors = self.shared + geometry.other_start + self.lane * size_of::<T>() as u32;
         let (terms, step) = match Self::IS_GRADIENT {
             true => (self.slice..geometry.summed.size, geometry.slices),
             false => (0..geometry.summed.size, C as u32),
         };
         for_each_step(terms, step, |term| {
             // SAFETY: `copy` wrote the table.
-            let bytes =
-                unsafe { load_shared::<u32, Const<4>>(shared + geometry.table_start + 4 * term) };
+            let bytes = unsafe { load_shared::<u32, Const<4>>(self.table(term)) };
             if bytes == OUTSIDE {
                 return;
             }
@@ -249,7 +279,7 @@ where
         if self.slice == 0 && filter < geometry.filters.get() as u32 * geometry.groups {
             for_each_step(0..PIXELS as u32, 1, |row| {
                 let pixel = geometry.kept.place(self.origin, self.row(self.set, row));
-                let run = sums.shift::<PIXELS>();
+                let run = sums.rotate::<PIXELS>();
                 if pixel.is_inside {
                     visit(pixel.number as usize, filter as usize, run);
                 }
@@ -268,21 +298,20 @@ where
     pub fn for_each_total(
         &self,
         mut sums: HaloSums,
-        tile: &mut HaloTile,
         mut visit: impl FnMut((usize, usize, usize), f32),
     ) {
-        let (geometry, thread) = (&self.halo.geometry, thread_idx_x() as u32);
+        let (geometry, thread) = (&self.halo.geometry, fresh_thread_idx() as u32);
         let totals = (geometry.sets.get() * geometry.vectors.get() * LANES) as u32;
         for_each_step(0..geometry.rows, 1, |row| {
-            let own = tile.address + thread * size_of::<[f32; LANES]>() as u32;
+            let own = self.shared + thread * size_of::<[f32; LANES]>() as u32;
             // SAFETY: the tile has room for a run from each thread.
-            unsafe { store_shared::<_, Const<16>>(own, sums.shift::<GRADIENT_ROWS>()) };
+            unsafe { store_shared::<_, Const<16>>(own, sums.rotate::<GRADIENT_ROWS>()) };
             sync_threads();
             for_each_step(thread..totals, THREADS as u32, |index| {
                 let mut total = 0.0;
                 for_each_step(index..totals * geometry.slices, totals, |part| {
                     // SAFETY: it is one of those just stored.
-                    total += unsafe { load_shared::<f32, Const<4>>(tile.address + 4 * part) };
+                    total += unsafe { load_shared::<f32, Const<4>>(self.shared + 4 * part) };
                 });
                 let (set, vector) = divide(index / LANES as u32, geometry.vectors);
                 let lane = vector * LANES as u32 + index % LANES as u32;

@@ -81,6 +81,18 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
         (boxes.saturating_mul(self.boxes.runs())).saturating_mul(self.splits)
     }
 
+    /// How many blocks to launch, given the most that run at once.
+    ///
+    /// If it can be, it is a number with which each block keeps its filters from piece to piece.
+    pub fn blocks(&self, resident: usize) -> usize {
+        let runs = self.boxes.runs().max(1);
+        match resident / runs * runs {
+            blocks if blocks * 8 >= resident * 7 => blocks,
+            _ => resident.next_multiple_of(runs).saturating_mul(4),
+        }
+        .min(self.pieces())
+    }
+
     /// The boxes that a whole sum runs over. More splits than this leave some with nothing to add.
     pub fn steps(&self) -> usize {
         self.boxes.count(1 - self.boxes.kept())
@@ -123,7 +135,8 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
             kept,
             summed,
             slides: slides.into(),
-            pattern: boxes.pattern as u32,
+            pattern: boxes.pattern.bit(),
+            channels_in_load: boxes.pattern.load().0 as u32,
             filters: divisor(boxes.filters),
             groups: stencil.shape[5] as u32,
             vectors: divisor(boxes.lanes / LANES),
@@ -201,6 +214,7 @@ pub(super) struct Geometry {
     /// Along the width, the height and the depth.
     pub(super) slides: (Slide, Slide, Slide),
     pub(super) pattern: u32,
+    pub(super) channels_in_load: u32,
     pub(super) filters: Divisor,
     pub(super) groups: u32,
     /// The threads across a run.
