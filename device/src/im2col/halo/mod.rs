@@ -5,21 +5,22 @@
 //! groups they are in, so that it loads and stores whole vectors.
 
 mod boxes;
+mod counting;
 mod operand;
 mod piece;
 mod plan;
 
 use core::marker::PhantomData;
-use core::ops::Range;
 
+use counting::for_each_step;
 pub use piece::{HaloPiece, HaloSums};
 use plan::Geometry;
 pub use plan::HaloPlan;
 use tilewright_layout::launch::{Decoder, Encoder};
-use tilewright_layout::{Divisor, Element, Extent, Invariant, Position};
+use tilewright_layout::{Element, Invariant};
 
 use crate::thread::{block_dim_x, block_idx_x, grid_dim_x};
-use crate::{Argument, ByRows, ConvertFrom, Major, Shared, ptx};
+use crate::{Argument, ByRows, ConvertFrom, Major, Shared};
 
 const THREADS: usize = 256;
 /// Two blocks fit the 99 KB of a consumer card.
@@ -109,35 +110,4 @@ unsafe impl Shared for HaloTile {
     unsafe fn place(address: u32) -> Self {
         Self { address }
     }
-}
-
-fn divisor(value: usize) -> Divisor {
-    Divisor::new(value).expect("it was checked to be countable")
-}
-
-/// The quotient and the remainder, of a number with 31 bits.
-#[inline]
-fn divide(number: u32, divisor: Divisor) -> (u32, u32) {
-    let (quotient, remainder) = divisor.divide(Position::new(number as isize));
-    (quotient.get() as u32, remainder.get() as u32)
-}
-
-/// Steps through numbers with 31 bits, in a loop that is not unrolled.
-#[inline(always)]
-fn for_each_step(numbers: Range<u32>, step: u32, mut visit: impl FnMut(u32)) {
-    let mut number = numbers.start;
-    while number < numbers.end {
-        visit(number);
-        number += step;
-        // SAFETY: it touches nothing. LLVM then cannot count the turns, and `ptxas` will not.
-        unsafe { ptx!(".pragma \"nounroll\"; /* {} */", inout(reg32) number, options(nomem)) };
-    }
-}
-
-/// Hides a value from the compiler, so that what follows from it holds no registers outside a loop.
-#[inline(always)]
-fn opaque(mut value: u32) -> u32 {
-    // SAFETY: it is only a comment.
-    unsafe { ptx!("/* {} */", inout(reg32) value, options(nomem)) };
-    value
 }

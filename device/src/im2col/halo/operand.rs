@@ -1,8 +1,9 @@
 //! An operand in global memory, of which a block copies a box for a run of groups.
 
-use tilewright_layout::{Const, Divisor, Element, Extent, unroll};
+use tilewright_layout::{Const, Divisor, Element, unroll};
 
-use super::{THREADS, divide, divisor, for_each_step};
+use super::THREADS;
+use super::counting::{Divides, Small, divisor, for_each_step};
 use crate::Argument;
 use crate::async_copy::copy_async;
 use crate::memory::{load_element, store_shared};
@@ -39,7 +40,7 @@ struct Axis {
     step: u32,
     stride_bytes: u64,
     /// The threads' places along it.
-    places: Divisor,
+    places: Small,
     shared_bytes: u32,
 }
 
@@ -50,7 +51,7 @@ pub(super) struct Operand {
     rows: u32,
     places: u32,
     /// The vectors at a position.
-    vectors: Divisor,
+    vectors: Small,
     vector_bytes: u32,
     part: Divisor,
     extents: (u32, u32),
@@ -88,7 +89,7 @@ impl Operand {
                 extent: span.extent as u32,
                 step: span.step as u32,
                 stride_bytes: bytes(span.stride),
-                places: divisor(places[axis]),
+                places: Small::new(places[axis]),
                 shared_bytes,
             }
         });
@@ -96,7 +97,7 @@ impl Operand {
             axes: axes.into(),
             rows: spans[1].size as u32,
             places: (in_a_row * places[1]) as u32,
-            vectors: divisor(lanes.size / length),
+            vectors: Small::new(lanes.size / length),
             vector_bytes: bytes(length) as u32,
             part: divisor(lanes.part),
             extents: (each as u32, groups as u32),
@@ -123,9 +124,9 @@ impl Operand {
         let offset = |at: u32, stride_bytes: u64| u64::from(at).wrapping_mul(stride_bytes);
         let thread = fresh_thread_idx() as u32;
         for_each_step(thread..self.places, THREADS as u32, |place| {
-            let (mut rest, vector) = divide(place, self.vectors);
+            let (mut rest, vector) = self.vectors.split(place);
             let bytes = vector * self.vector_bytes;
-            let within = divide(first + bytes / size_of::<T>() as u32, self.part);
+            let within = self.part.split(first + bytes / size_of::<T>() as u32);
             let (group, channel) = (group + within.0, channel + within.1);
             let mut is_inside = (channel < self.extents.0) & (group < self.extents.1);
             let mut from = (address.wrapping_add(offset(channel, self.stride_bytes.0)))
@@ -139,7 +140,7 @@ impl Operand {
                 let index;
                 (rest, index) = match axis {
                     3 => (0, rest),
-                    _ => divide(rest, axes[axis].places),
+                    _ => axes[axis].places.split(rest),
                 };
                 if axis == 1 {
                     first_row = index;
@@ -157,7 +158,7 @@ impl Operand {
                 let from = from.wrapping_add(offset(at, down.stride_bytes));
                 (to + row * down.shared_bytes, from, at < extent)
             };
-            let step = down.places.get() as u32;
+            let step = down.places.value;
             let start = |bytes: usize| {
                 for_each_step(rows.clone(), step, |row| {
                     let (to, from, is_inside) = locate(row);

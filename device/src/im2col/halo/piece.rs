@@ -3,7 +3,8 @@
 use tilewright_layout::{Const, Element, Extent, unroll};
 
 use super::boxes::Pattern;
-use super::{GRADIENT_ROWS, Halo, LANES, PIXELS, THREADS, divide, for_each_step, opaque};
+use super::counting::{Divides, for_each_step, opaque};
+use super::{GRADIENT_ROWS, Halo, LANES, PIXELS, THREADS};
 use crate::async_copy::{commit_copies, wait_for_copies};
 use crate::math::fma;
 use crate::memory::{load_shared, store_shared};
@@ -59,22 +60,22 @@ where
     ) -> Self {
         let geometry = &halo.geometry;
         // Blocks that run together then read whole pixels.
-        let (rest, run) = divide(number, geometry.runs);
-        let (split, kept) = divide(rest, geometry.kept.boxes);
+        let (rest, run) = geometry.runs.split(number);
+        let (split, kept) = geometry.kept.boxes.split(rest);
         // A gradient's block has few pieces, and no registers for what they have in common.
         let thread = if Self::IS_GRADIENT {
             fresh_thread_idx()
         } else {
             thread_idx_x()
         };
-        let (slot, vector) = divide(thread as u32, geometry.vectors);
-        let (slice, set) = divide(slot, geometry.sets);
+        let (slot, vector) = geometry.vectors.split(thread as u32);
+        let (slice, set) = geometry.sets.split(slot);
         Self {
             halo,
             shared,
             resident,
             origin: geometry.kept.origin(kept),
-            filter: run * (geometry.vectors.get() * LANES) as u32,
+            filter: run * geometry.vectors.value * LANES as u32,
             split,
             lane: vector * LANES as u32,
             set,
@@ -147,7 +148,7 @@ where
             corner[axis] = (corner[axis].wrapping_mul(stride).wrapping_add(start))
                 .wrapping_add(column[axis + 1].wrapping_mul(dilation));
         });
-        let lanes = [divide(self.filter, geometry.filters).0, column[0], 0];
+        let lanes = [geometry.filters.split(self.filter).0, column[0], 0];
         // SAFETY: the plan described the operand and its box, and left room for that.
         unsafe { geometry.images.copy::<T>(*images, corner, lanes, shared) };
 
@@ -184,7 +185,7 @@ where
     #[inline]
     fn group_bytes(&self, lane: u32) -> u32 {
         let geometry = &self.halo.geometry;
-        let group = |lane: u32| divide(self.filter + lane, geometry.filters).0;
+        let group = |lane: u32| geometry.filters.split(self.filter + lane).0;
         (group(lane) - group(0)) * geometry.group_bytes
     }
 
@@ -196,7 +197,7 @@ where
             // A load brings neighbouring channels.
             true => set * geometry.rows + row,
             // Neighbouring pixels lie in different banks.
-            false => set + row * geometry.sets.get() as u32,
+            false => set + row * geometry.sets.value,
         }
     }
 
@@ -219,7 +220,7 @@ where
             true => (GRADIENT_ROWS / C, C),
             false => (PIXELS, 1),
         };
-        let pitch = (geometry.vectors.get() * size_of::<[T; LANES]>()) as u32;
+        let pitch = geometry.vectors.value * size_of::<[T; LANES]>() as u32;
         let factors = self.shared + geometry.other_start + self.lane * size_of::<T>() as u32;
         let (terms, step) = match Self::IS_GRADIENT {
             true => (self.slice..geometry.summed.size, geometry.slices),
@@ -301,7 +302,7 @@ where
         mut visit: impl FnMut((usize, usize, usize), f32),
     ) {
         let (geometry, thread) = (&self.halo.geometry, fresh_thread_idx() as u32);
-        let totals = (geometry.sets.get() * geometry.vectors.get() * LANES) as u32;
+        let totals = geometry.sets.value * geometry.vectors.value * LANES as u32;
         for_each_step(0..geometry.rows, 1, |row| {
             let own = self.shared + thread * size_of::<[f32; LANES]>() as u32;
             // SAFETY: the tile has room for a run from each thread.
@@ -313,9 +314,9 @@ where
                     // SAFETY: it is one of those just stored.
                     total += unsafe { load_shared::<f32, Const<4>>(self.shared + 4 * part) };
                 });
-                let (set, vector) = divide(index / LANES as u32, geometry.vectors);
+                let (set, vector) = geometry.vectors.split(index / LANES as u32);
                 let lane = vector * LANES as u32 + index % LANES as u32;
-                let (group, filter) = divide(self.filter + lane, geometry.filters);
+                let (group, filter) = geometry.filters.split(self.filter + lane);
                 let column = geometry.kept.place(self.origin, self.row(set, row));
                 if column.is_inside && group < geometry.groups {
                     visit(

@@ -4,12 +4,13 @@ use core::marker::PhantomData;
 
 use tilewright_layout::launch::DeviceSlice;
 use tilewright_layout::{
-    Const, Divisor, Element, Extent, Invariant, LayoutError, StridedBatch, Tensor, unroll,
+    Const, Divisor, Element, Invariant, LayoutError, StridedBatch, Tensor, unroll,
 };
 
+use super::LANES;
 use super::boxes::Boxes;
+use super::counting::{Divides, Small, divisor};
 use super::operand::{Lanes, Operand, Span};
-use super::{LANES, divide, divisor};
 use crate::{Argument, ByRows, Major, Patches};
 
 /// Both operands of a grouped convolution, cut into pieces: what the host passes for a
@@ -120,7 +121,7 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
             digits: [0, 1, 2, 3]
                 .map(|digit| Digit {
                     extent: boxes.extents()[side][digit] as u32,
-                    size: divisor(boxes.sizes[side][digit]),
+                    size: Small::new(boxes.sizes[side][digit]),
                     boxes: divisor(boxes.counts(side)[digit]),
                     bytes: bytes[side][digit] as u32,
                 })
@@ -139,9 +140,9 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
             channels_in_load: boxes.pattern.load().0 as u32,
             filters: divisor(boxes.filters),
             groups: stencil.shape[5] as u32,
-            vectors: divisor(boxes.lanes / LANES),
+            vectors: Small::new(boxes.lanes / LANES),
             runs: divisor(boxes.runs()),
-            sets: divisor(boxes.sets()),
+            sets: Small::new(boxes.sets()),
             rows: boxes.rows() as u32,
             slices: boxes.slices() as u32,
             splits: self.splits as u32,
@@ -218,9 +219,9 @@ pub(super) struct Geometry {
     pub(super) filters: Divisor,
     pub(super) groups: u32,
     /// The threads across a run.
-    pub(super) vectors: Divisor,
+    pub(super) vectors: Small,
     pub(super) runs: Divisor,
-    pub(super) sets: Divisor,
+    pub(super) sets: Small,
     pub(super) rows: u32,
     pub(super) slices: u32,
     pub(super) splits: u32,
@@ -245,7 +246,7 @@ pub(super) struct Side {
 #[derive(Argument, Clone, Copy, Debug)]
 struct Digit {
     extent: u32,
-    size: Divisor,
+    size: Small,
     boxes: Divisor,
     bytes: u32,
 }
@@ -268,7 +269,7 @@ impl Side {
             <[Digit; 4]>::from(self.digits),
             split(number, self.digits, |d| d.boxes),
         );
-        unroll::<Const<4>>(|digit| origin[digit] *= digits[digit].size.get() as u32);
+        unroll::<Const<4>>(|digit| origin[digit] *= digits[digit].size.value);
         origin
     }
 
@@ -294,13 +295,13 @@ impl Side {
 }
 
 #[inline]
-fn split(
+fn split<D: Divides>(
     number: u32,
     digits: (Digit, Digit, Digit, Digit),
-    radix: fn(Digit) -> Divisor,
+    radix: fn(Digit) -> D,
 ) -> [u32; 4] {
-    let (rest, first) = divide(number, radix(digits.0));
-    let (rest, second) = divide(rest, radix(digits.1));
-    let (fourth, third) = divide(rest, radix(digits.2));
+    let (rest, first) = radix(digits.0).split(number);
+    let (rest, second) = radix(digits.1).split(rest);
+    let (fourth, third) = radix(digits.2).split(rest);
     [first, second, third, fourth]
 }
