@@ -18,7 +18,7 @@ pub enum Algorithm {
     Multistage,
     /// The same main loop, over operands of any strides and alignment.
     Flexible,
-    /// A thread for each element, for convolutions with very few filters in a group.
+    /// Multiply-adds over a box of the image in shared memory, for depthwise convolutions and small groups.
     Direct,
 }
 

@@ -26,8 +26,8 @@ pub(super) struct Deal {
     tiles: [usize; 4],
     pub(super) division: Division,
     cluster: usize,
-    /// Those that a persistent kernel's work is planned for.
-    resident: usize,
+    /// Those that a persistent kernel's work is planned for, with one on each multiprocessor.
+    pub(super) resident: usize,
     /// Those that are launched.
     pub(super) blocks: usize,
 }
@@ -94,9 +94,8 @@ impl Arrangement {
             resident: strategy.blocks,
             blocks: pieces,
         };
-        if variant.algorithm == Algorithm::Direct {
-            deal.blocks = pieces.div_ceil(variant.threads).min(MOST_BLOCKS);
-        } else if pieces > MOST_BLOCKS {
+        // A direct kernel has no tiles, and its arguments say how many blocks it needs.
+        if pieces > MOST_BLOCKS && variant.algorithm != Algorithm::Direct {
             return Err(too_many());
         } else if variant.is_persistent() {
             let shares = deal.shares::<()>().map_err(|_| too_many())?;

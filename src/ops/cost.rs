@@ -9,6 +9,7 @@ use tilewright_kernels::gemm::{Activation, Division};
 use tilewright_kernels::stock::Arithmetic;
 use tilewright_layout::launch::Arch;
 
+use super::Algorithm;
 use super::bind::Feed;
 use super::job::{Job, Source, Target};
 use super::strategy::Strategy;
@@ -37,6 +38,9 @@ const SYNCHRONOUS_SHARE: f64 = 0.6;
 pub(super) const ALLOCATION: f64 = 200.0;
 
 pub(super) fn estimate(strategy: &Strategy, job: &Job) -> f64 {
+    if strategy.variant.algorithm == Algorithm::Direct {
+        return direct(strategy, job);
+    }
     let (variant, seen) = (strategy.variant, strategy.seen(job));
     let [down, across, steps, _] = variant.tiles(&seen).map(|count| count as f64);
     let (tiles, splits) = (variant.result_tiles(&seen) as f64, strategy.splits(job));
@@ -100,6 +104,31 @@ pub(super) fn estimate(strategy: &Strategy, job: &Job) -> f64 {
         .map(|(source, _)| repack(&source))
         .sum();
     LAUNCH + copies + reduction + slowest([computing, through_l2 / L2, cold / DRAM]) + power_limit
+}
+
+/// The kernels for small groups, which move each byte about once and are bound by that or by issue.
+fn direct(strategy: &Strategy, job: &Job) -> f64 {
+    /// A thread's instructions for a multiply-add and for an element of Y, from the machine code.
+    const FOR_PRODUCT: f64 = 2.5;
+    const FOR_ELEMENT: f64 = 20.0;
+
+    let [filters, _, groups] = job.b.matrices.extents.map(|extent| extent as f64);
+    let [rows, depth, _] = job.a.matrices.extents.map(|extent| extent as f64);
+    // A thread takes eight filters, whether or not there are so many.
+    let lanes = (filters * groups / 8.0).ceil() * 8.0;
+    let instructions = lanes * (rows * depth * FOR_PRODUCT + rows.max(depth) * FOR_ELEMENT);
+    let rate = 128.0 * SYNCHRONOUS_SHARE * CYCLES_PER_MICROSECOND * strategy.blocks as f64;
+    let bytes = job.a.footprint() + job.b.footprint() + job.target.d.bytes();
+    let reduction = match strategy.splits(job) {
+        1.0 => 0.0,
+        splits => handicap(
+            strategy,
+            job,
+            splits,
+            4.0 * splits * rows * filters * groups,
+        ),
+    };
+    LAUNCH + slowest([instructions / rate, bytes / DRAM]) + reduction
 }
 
 /// A maximum that still tells near ties apart.

@@ -64,6 +64,12 @@ impl Job {
         self.target.has_product()
     }
 
+    /// Whether it is a convolution that would leave most of a tensor core's tile idle.
+    pub(super) fn has_small_groups(&self) -> bool {
+        matches!(self.a.view, SourceView::Patches { stencil, .. }
+            if are_small_groups([stencil.shape[5], stencil.shape[4], self.b.matrices.extents[0]]))
+    }
+
     /// Those that the result needs.
     pub(super) fn multiply_adds(&self) -> f64 {
         let [rows, columns, matrices] = self.target.d.extents.map(|extent| extent as f64);
@@ -89,6 +95,12 @@ impl Job {
         }
         self
     }
+}
+
+/// Takes the groups, and the channels and filters of each. A lone group is better folded, unless it
+/// has hardly any filters.
+pub(super) const fn are_small_groups([groups, channels, filters]: [usize; 3]) -> bool {
+    channels.saturating_mul(filters) <= 64 && (groups > 1 || filters <= 2)
 }
 
 /// Where an operand's elements come from.

@@ -6,12 +6,11 @@ use tilewright_kernels::gemm::Division;
 use tilewright_layout::launch::Arch;
 
 use super::Algorithm;
+use super::bind::direct_splits;
 use super::job::{Job, Source};
 use super::options::Overrides;
 use super::variant::{MENU, Variant};
 
-/// With more filters in a group than this, tensor cores win even though most of a tile is idle.
-const MOST_DIRECT_COLUMNS: usize = 2;
 /// One block adds up a tile's parts in turn, so with more than this a second kernel always wins.
 const MOST_PARTS_IN_KERNEL: usize = 16;
 
@@ -37,14 +36,14 @@ impl Strategy {
         arch: Arch,
         multiprocessors: usize,
     ) -> Vec<Self> {
-        let is_depthwise = job.target.d.extents[1] <= MOST_DIRECT_COLUMNS && !job.a.is_strided();
+        let is_narrow = job.has_small_groups();
         let is_allowed = |variant: &Variant| {
             let is_built = [arch, Arch::Sm80].contains(&variant.arch);
             match overrides.algorithm {
                 Some(insisted) => {
                     variant.algorithm == insisted && (is_built || variant.arch == insisted.arch())
                 }
-                None => is_built && (is_depthwise || variant.algorithm != Algorithm::Direct),
+                None => is_built && (is_narrow || variant.algorithm != Algorithm::Direct),
             }
         };
         let [of_a, of_b] = [job.a, job.b].map(|source| repacks(&source, overrides.may_repack()));
@@ -147,9 +146,11 @@ fn repacks(source: &Source, may_repack: bool) -> Vec<Option<usize>> {
 
 /// The ways to divide K that can pay: into half a wave, one wave or two, or evenly.
 fn divisions(variant: &Variant, job: &Job, blocks: usize, splits: Option<usize>) -> Vec<Division> {
+    if variant.algorithm == Algorithm::Direct {
+        return vec![Division::Planes(direct_splits(job, blocks, splits))];
+    }
     let (tiles, steps) = (variant.result_tiles(job), variant.tiles(job)[2].max(1));
     let mut counts = match splits {
-        _ if variant.algorithm == Algorithm::Direct => vec![1],
         Some(splits) => vec![splits],
         None => vec![1, blocks / 2 / tiles, blocks / tiles, 2 * blocks / tiles],
     };

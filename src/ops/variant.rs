@@ -20,7 +20,6 @@ pub(super) struct Variant {
     pub(super) algorithm: Algorithm,
     pub(super) arch: Arch,
     pub(super) form: Form,
-    pub(super) threads: usize,
     /// The blocks that share their loads of B, which take neighbouring rows of tiles.
     pub(super) cluster: usize,
     /// How A and B reach shared memory.
@@ -57,7 +56,8 @@ impl Variant {
     pub(super) fn takes(&self, job: &Job) -> bool {
         // An `f32` goes through the tensor cores if that is allowed, and only then.
         let uses_tensor_cores = self.form.arithmetic != Arithmetic::MultiplyAdd;
-        (job.a.matrices.dtype != DType::F32 || uses_tensor_cores == job.allows_tf32)
+        let has_choice = job.a.matrices.dtype == DType::F32 && self.algorithm != Algorithm::Direct;
+        (!has_choice || uses_tensor_cores == job.allows_tf32)
             && (self.binds)(job)
             && self.tiles(job)[0].is_multiple_of(self.cluster)
     }
@@ -104,26 +104,30 @@ impl<K: Kernel<Arguments: FromJob> + Formed> Family for [K; 0] {
             algorithm,
             arch: K::ARCH,
             form: K::FORM,
-            threads: K::THREADS as usize,
             cluster: K::CLUSTER as usize,
             feeds: K::Arguments::FEEDS,
             binds: K::Arguments::takes,
             prepare: |device, job, deal| {
                 let arguments = K::Arguments::bind(job, deal)?;
+                let blocks = K::Arguments::blocks(&arguments, deal);
                 // SAFETY: the kernel is one of these, and has no race as long as the result and the
                 // workspace overlap no input, which the operation checked.
-                Ok(unsafe { device.prepare::<K>(KERNELS, deal.blocks, arguments) }?)
+                Ok(unsafe { device.prepare::<K>(KERNELS, blocks, arguments) }?)
             },
         });
     }
 }
 
 /// The parameters of a product kernel.
-trait FromJob: Argument {
+pub(super) trait FromJob: Argument {
     const FEEDS: [Feed; 2];
 
     fn takes(job: &Job) -> bool;
     fn bind<'a>(job: &Job, deal: &Deal) -> Result<Self::Host<'a>>;
+
+    fn blocks(_: &Self::Host<'_>, deal: &Deal) -> usize {
+        deal.blocks
+    }
 }
 
 impl<A, B, S: Bind<Deal>, O: Bind<Target>> FromJob for (A, B, S, O)
@@ -144,19 +148,5 @@ where
             S::bind(deal)?,
             O::bind(&job.target)?,
         ))
-    }
-}
-
-/// Those of a kernel that does not split K.
-impl<A: Bind<Source> + Loads, B: Bind<Source> + Loads, O: Bind<Target>> FromJob for (A, B, O) {
-    const FEEDS: [Feed; 2] = <(A, B, usize, O)>::FEEDS;
-
-    fn takes(job: &Job) -> bool {
-        <(A, B, usize, O)>::takes(job)
-    }
-
-    fn bind<'a>(job: &Job, deal: &Deal) -> Result<Self::Host<'a>> {
-        let (a, b, _, output) = <(A, B, usize, O)>::bind(job, deal)?;
-        Ok((a, b, output))
     }
 }

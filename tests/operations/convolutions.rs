@@ -34,7 +34,7 @@ pub(crate) struct Layer {
 }
 
 /// Which of X, W and Y a pass reads, in the order of its arguments, and which it writes.
-const fn roles(pass: ConvPass) -> [usize; 3] {
+pub(crate) const fn roles(pass: ConvPass) -> [usize; 3] {
     match pass {
         ConvPass::Forward => [0, 1, 2],
         ConvPass::InputGradient => [2, 1, 0],
@@ -63,6 +63,7 @@ macro_rules! conv {
         .padding_after(&$shapes.padding_after)
     }};
 }
+pub(crate) use conv;
 
 impl Layer {
     pub(crate) const fn plain(shapes: Convolution, pass: ConvPass) -> Self {

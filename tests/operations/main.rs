@@ -9,6 +9,7 @@ mod faults;
 mod finishes;
 mod framed;
 mod fused;
+mod grouped;
 mod large;
 mod plans;
 mod products;

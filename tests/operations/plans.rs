@@ -100,7 +100,7 @@ fn repacked_operands_give_the_right_result() {
 }
 
 #[test]
-fn a_depthwise_convolution_has_a_thread_for_each_element() {
+fn a_depthwise_convolution_gets_a_direct_kernel() {
     let device = device();
     let [image, filters, mut result] = [[1, 8, 8, 32], [32, 3, 3, 1], [1, 6, 6, 32]]
         .map(|shape| DeviceTensor::<bf16>::zeros(&device, &shape).unwrap());

@@ -9,9 +9,10 @@ use tilewright_layout::{Const, bf16, f16, shape};
 use super::ampere::{self, OnAmpere, Real, Scalars, tf32};
 use super::family;
 use super::hopper::{Fused, Input, Tile, WidthOf};
+use crate::conv::{grouped_conv, grouped_filter_gradient};
 use crate::gemm::{
-    Cooperative, FilterLoader, Flexible, InTeams, MainLoop, Operand, PatchLoader, Shares,
-    TensorCores, TileA, TileB, Tiles, TmaLoader, unfold, warpgroup_gemm,
+    Cooperative, FilterLoader, Flexible, InTeams, MainLoop, MultiplyAdds, Operand, PatchLoader,
+    Shares, TensorCores, TileA, TileB, Tiles, TmaLoader, unfold, warpgroup_gemm,
 };
 
 family! {
@@ -49,6 +50,7 @@ family! {
 
 family! {
     Direct:
+    direct_conv for [bf16, f16, f32] { = InGroups[]; wgrad = OfFilterInGroups[]; }
 }
 
 instantiate! {
@@ -110,6 +112,14 @@ type OfFilterInVectors<T, const V: usize> = OnAmpere<
 >;
 type InElements<T, Parts> = OnAmpere<T, Parts, GatheredPatches<T, 1>, Flexible<T>>;
 type HalvesByElement<T> = InElements<T, (Shallow, TensorCores<T, shape!(32, 32)>)>;
+
+type InGroups<T> = (grouped_conv<T, <T as ampere::Input>::Output>, Untiled<T>);
+type OfFilterInGroups<T> = (
+    grouped_filter_gradient<T, <T as ampere::Input>::Output>,
+    Untiled<T>,
+);
+/// Their boxes are chosen for each problem.
+type Untiled<T> = (Tiles<shape!(1, 1, 1), 1>, MultiplyAdds<T, Const<1>>);
 
 /// The tiles and the engine that leave a thread registers for the rows that it gathers.
 pub trait Gathering {

@@ -72,7 +72,7 @@ impl Reached {
         let [rows, columns, depth] = self.planned.tile;
         // Enough steps to go round a pipeline, of which a convolution has nine for each of these.
         let steps = match self.probe.work {
-            Work::Convolution { .. } => 1,
+            Work::Convolution { .. } | Work::Depthwise { .. } => 1,
             _ => 5,
         };
         let run = |doubling: usize| {

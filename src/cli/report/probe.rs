@@ -28,6 +28,8 @@ pub(super) enum Work {
     PartialSums,
     /// With 3 × 3 filters. An odd number of channels makes no vectors.
     Convolution { has_odd_channels: bool },
+    /// The same with a group for each channel, or the gradient of its filters.
+    Depthwise { is_gradient: bool },
     /// That of two taps, which share the rows of the product.
     FilterGradient,
 }
@@ -82,6 +84,8 @@ impl Probe {
             Work::Unaligned(1, RowMajor),
             Work::Unaligned(1, ColumnMajor),
             Work::PartialSums,
+            Work::Depthwise { is_gradient: false },
+            Work::Depthwise { is_gradient: true },
             Work::Convolution {
                 has_odd_channels: false,
             },
@@ -93,9 +97,11 @@ impl Probe {
         Algorithm::ALL.iter().flat_map(move |&algorithm| {
             // This one takes every type, and always leaves its partial sums to a second kernel.
             let splits = algorithm == Algorithm::Flexible;
-            let works = works
-                .into_iter()
-                .filter(move |&work| splits || work != Work::PartialSums);
+            let works = works.into_iter().filter(move |&work| match work {
+                Work::PartialSums => splits,
+                Work::Depthwise { .. } => algorithm == Algorithm::Direct,
+                _ => true,
+            });
             works.flat_map(move |work| {
                 [Bf16, F16, F32, Tf32, F64, I8, C32, C64].map(|input| Self {
                     algorithm,
@@ -114,7 +120,10 @@ impl Probe {
         size: [usize; 3],
         run: Run<'_>,
     ) -> Result<Vec<Planned>> {
-        let is_convolution = matches!(self.work, Work::Convolution { .. } | Work::FilterGradient);
+        let is_convolution = matches!(
+            self.work,
+            Work::Convolution { .. } | Work::Depthwise { .. } | Work::FilterGradient
+        );
         let plan = match (self.input, is_convolution) {
             (Type::Bf16, true) => Self::convolution::<bf16>,
             (Type::F16, true) => Self::convolution::<f16>,
@@ -173,6 +182,9 @@ impl Probe {
         [rows, filters, depth]: [usize; 3],
         run: Run<'_>,
     ) -> tilewright::Result<Vec<Planned>> {
+        if let Work::Depthwise { is_gradient } = self.work {
+            return self.depthwise::<T>(device, depth, is_gradient, run);
+        }
         let is_odd =
             matches!(self.work, Work::Convolution { has_odd_channels } if has_odd_channels);
         let channels = depth | usize::from(is_odd);
@@ -196,6 +208,31 @@ impl Probe {
         let least_bytes = x.byte_len() + w.byte_len() + y.byte_len();
         let conv = conv.algorithm(self.algorithm).splits(1);
         each_kernel!(conv, y, device, least_bytes, run)
+    }
+
+    fn depthwise<T: ConvInput<T>>(
+        &self,
+        device: &Device,
+        channels: usize,
+        is_gradient: bool,
+        run: Run<'_>,
+    ) -> tilewright::Result<Vec<Planned>> {
+        let (image, filters) = ([1, 16, 16, channels], [channels, 3, 3, 1]);
+        let shapes = if is_gradient {
+            [image, image, filters]
+        } else {
+            [image, filters, image]
+        };
+        let [x, other, result] = shapes.map(|shape| DeviceTensor::<T>::zeros(device, &shape));
+        let (x, other, mut result) = (x?, other?, result?);
+        let least_bytes = x.byte_len() + other.byte_len() + result.byte_len();
+        let conv = match is_gradient {
+            true => Conv::filter_gradient(&x, &other, &[3, 3]),
+            false => Conv::new(&x, &other),
+        };
+        let conv = conv.padding(&[1]).groups(channels);
+        let conv = conv.algorithm(self.algorithm).splits(1);
+        each_kernel!(conv, result, device, least_bytes, run)
     }
 }
 

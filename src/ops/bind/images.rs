@@ -20,7 +20,7 @@ pub(in crate::ops) fn patches<'a, T: Element>(source: &Source) -> Result<Patches
     Ok(Patches::new(memory, stencil)?)
 }
 
-fn is_image<T: Scalar, M: Major>(source: &Source) -> bool {
+pub(super) fn is_image<T: Scalar, M: Major>(source: &Source) -> bool {
     let has_pixels_along_k = M::CONTIGUOUS_MODE == 0;
     source.matrices.dtype == T::DTYPE
         && matches!(source.view, SourceView::Patches { is_transposed, .. } if is_transposed == has_pixels_along_k)

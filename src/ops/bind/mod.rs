@@ -1,9 +1,11 @@
 //! From a job to the typed arguments of a kernel. Each parameter type says what it can take.
 
+mod groups;
 mod images;
 mod operands;
 mod results;
 
+pub(super) use groups::direct_splits;
 pub(super) use images::patches;
 pub(super) use operands::{Feed, Loads};
 use tilewright_kernels::gemm::{Division, Either, EitherHost, Shares};

@@ -9,7 +9,7 @@ use super::array::{Array, Comb, FILTER_ORDER, IMAGE_ORDER};
 use super::copies::Transfer;
 use super::fold::Fold;
 use super::phase::Phase;
-use crate::ops::job::{Job, Source, SourceView, Target};
+use crate::ops::job::{Job, Source, SourceView, Target, are_small_groups};
 use crate::ops::options::Overrides;
 use crate::ops::route::{Route, Stage};
 use crate::ops::view::Matrices;
@@ -341,7 +341,16 @@ impl Builder<'_> {
             (slide.outputs, slide.taps, slide.padding) == (extent, 1, 0)
                 && (slide.stride == 1 || extent == 1)
         };
-        if slides.iter().zip(&image.shape[1..]).all(is_plain)
+        // A phase with one tap needs the kernels for small groups as much as the others do.
+        let Convolution {
+            pass,
+            tensors: [_, w, _],
+            ..
+        } = self.convolution;
+        let is_narrow = *pass == ConvPass::InputGradient
+            && are_small_groups([w.shape[5], w.shape[0], w.shape[4]]);
+        if !is_narrow
+            && slides.iter().zip(&image.shape[1..]).all(is_plain)
             && let Some(matrices) = image.by_pixels()
         {
             return Source::strided(matrices);

@@ -7,10 +7,10 @@ use tilewright_layout::{
     Const, Divisor, Element, Invariant, LayoutError, StridedBatch, Tensor, unroll,
 };
 
-use super::LANES;
 use super::boxes::Boxes;
 use super::counting::{Divides, Small, divisor};
 use super::operand::{Lanes, Operand, Span};
+use super::{LANES, THREADS};
 use crate::{Argument, ByRows, Major, Patches};
 
 /// Both operands of a grouped convolution, cut into pieces: what the host passes for a
@@ -30,8 +30,8 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
     /// columns, groups). Otherwise it is the output's gradient, with pixels in place of columns.
     ///
     /// # Errors
-    /// If `other` has another shape, the stencil's pitch is not its channels, or there are more
-    /// than `i32::MAX` filters or pieces.
+    /// If `other` has another shape, the stencil's pitch is not its channels, or there are about
+    /// 2³¹ filters or pieces, or more.
     pub fn new(
         images: Patches<'a, T>,
         other: Tensor<DeviceSlice<'a, T>, StridedBatch>,
@@ -50,7 +50,8 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
                 return Err(LayoutError::ExtentMismatch { expected, found });
             }
         }
-        if filters.saturating_mul(groups.max(1)) > i32::MAX as usize {
+        // The last run hangs over.
+        if filters.saturating_mul(groups.max(1)) > i32::MAX as usize - THREADS {
             return Err(LayoutError::Overflow);
         }
         let plan = Self {
