@@ -98,9 +98,9 @@ impl Job {
 }
 
 /// Takes the groups, and the channels and filters of each. A lone group is better folded, unless it
-/// has hardly any filters.
+/// has hardly any of either.
 pub(super) const fn are_small_groups([groups, channels, filters]: [usize; 3]) -> bool {
-    channels.saturating_mul(filters) <= 64 && (groups > 1 || filters <= 2)
+    channels.saturating_mul(filters) <= if groups > 1 { 64 } else { 2 }
 }
 
 /// Where an operand's elements come from.

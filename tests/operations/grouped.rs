@@ -180,13 +180,16 @@ fn each_byte_moves_about_once() {
     if !stream.device().is_emulator() {
         return;
     }
-    for shapes in [
-        grouped(&[56, 56], [3, 1, 1], 128, [1, 1]),
-        grouped(&[28, 28], [7, 1, 1], 64, [1, 1]),
-        grouped(&[28, 28], [3, 1, 1], 32, [4, 4]),
-        grouped(&[1024], [5, 1, 1], 64, [1, 2]),
+    for (shapes, limits) in [
+        (grouped(&[56, 56], [3, 1, 1], 128, [1, 1]), [1.25; 3]),
+        // The phases of the input's gradient pass through the workspace.
+        (grouped(&[56, 56], [3, 2, 1], 64, [1, 1]), [1.25, 3.5, 1.25]),
+        // The gradient's boxes share their room with DY, so a wide halo is more of them.
+        (grouped(&[56, 56], [7, 1, 1], 64, [1, 1]), [1.5, 1.5, 2.0]),
+        (grouped(&[56, 56], [3, 1, 1], 16, [4, 4]), [1.5; 3]),
+        (grouped(&[1024], [5, 1, 1], 64, [1, 2]), [1.25; 3]),
     ] {
-        for pass in PASSES {
+        for (pass, limit) in PASSES.into_iter().zip(limits) {
             let lengths = lengths(&shapes, pass);
             run(&stream, &shapes, pass, &vec![bf16::ONE; lengths[0]]);
             let moved = stream.take_reports().into_iter().map(|report| {
@@ -196,7 +199,7 @@ fn each_byte_moves_about_once() {
             let least = lengths.iter().sum::<usize>() * size_of::<bf16>();
             let ratio = moved.sum::<u64>() as f64 / least as f64;
             println!("{pass:?} of {:?}: {ratio:.2}", shapes.shapes());
-            assert!((1.0..1.5).contains(&ratio), "{pass:?} of {shapes:?}");
+            assert!((1.0..limit).contains(&ratio), "{pass:?} of {shapes:?}");
         }
     }
 }

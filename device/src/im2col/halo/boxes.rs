@@ -139,8 +139,9 @@ impl Boxes {
     fn cost(&self) -> f64 {
         const STEP: usize = 200 * THREADS;
         let (kept, summed) = (self.kept(), 1 - self.kept());
-        // A short piece of a pixel wastes sectors and banks.
-        let trip = |bytes: usize| 5 * (bytes + 32);
+        // A short piece of a pixel wastes sectors. In a gradient, it also makes taps share banks.
+        let waste = if self.is_gradient { 32 } else { 16 };
+        let trip = |bytes: usize| 5 * (bytes + waste);
         let other = match (self.is_gradient, self.count(summed)) {
             (true, _) => trip(self.lanes * self.element_bytes),
             // Filters stay in shared memory if they are whole, and else come an element at a time.
