@@ -3,18 +3,16 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use rand::rngs::SmallRng;
-use rand::{Rng, SeedableRng};
+use anyhow::{Result, bail, ensure};
 use tilewright::host::{Order, Scalar, TensorDescriptor};
 use tilewright::{Complex32, Complex64, Gemm, GemmInput, HostTensor, bf16, f16};
 
 use crate::fused::{Fused, Product, with_options};
-use crate::operand::{Operand, elements, padded_matrices, row_major};
+use crate::operand::{Operand, elements, padded_matrices, random, row_major};
 use crate::reference::Values;
 use crate::target::{Runner, Target};
 use crate::terminal::wait_for;
-use crate::types::{Type, convert};
+use crate::types::Type;
 
 /// Computes activation(alpha·A·B + beta·C + bias) from .npy files, or from random data
 #[derive(clap::Args)]
@@ -67,8 +65,7 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     multiply(arguments, &runner, files, input, out)
 }
 
-/// Operands that are the same on every run.
-fn random<T: Scalar>(
+fn random_matrices<T: Scalar>(
     &Arguments { m, n, k, .. }: &Arguments,
     input: Type,
 ) -> Result<[HostTensor<T>; 2]> {
@@ -79,22 +76,7 @@ fn random<T: Scalar>(
             i32::MAX
         );
     }
-    let mut generator = SmallRng::seed_from_u64(0);
-    let zeros = |rows, columns| {
-        HostTensor::zeros(&[rows, columns])
-            .with_context(|| format!("a matrix of {rows} × {columns} is too large"))
-    };
-    let mut matrices = [zeros(m, k)?, zeros(k, n)?];
-    for matrix in &mut matrices {
-        for element in matrix.as_mut_slice().expect("a new tensor is contiguous") {
-            let drawn = match input {
-                Type::I8 => generator.random::<i8>().into(),
-                _ => generator.random_range(-1.0..1.0_f32),
-            };
-            *element = convert(drawn.cast(), input, "a random operand")?;
-        }
-    }
-    Ok(matrices)
+    random([&[m, k], &[k, n]], input)
 }
 
 fn multiply<T: GemmInput<Out>, Out: Scalar>(
@@ -111,7 +93,7 @@ fn multiply<T: GemmInput<Out>, Out: Scalar>(
     let [a, b] = wait_for("preparing the operands", || {
         let [a, b] = match files {
             Some([a, b]) => [elements::<T>(a, input)?, elements(b, input)?],
-            None => random(arguments, input)?,
+            None => random_matrices(arguments, input)?,
         };
         let [of_a, of_b] = [&a, &b].map(|host| {
             // A Fortran-order file keeps its order, and so runs a column-major kernel.

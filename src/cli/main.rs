@@ -15,6 +15,7 @@ mod reference;
 mod report;
 mod target;
 mod terminal;
+mod terms;
 mod types;
 
 use std::io::{LineWriter, Write};

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
 use tilewright::host::{DType, Order, Scalar, TensorDescriptor, npy, specialize};
 use tilewright::{Complex32, Complex64, Device, DeviceTensor, HostTensor, bf16, f16};
 
@@ -38,6 +40,26 @@ pub(crate) fn read(path: &Path, dtype: Option<Type>) -> Result<TensorDescriptor>
         path.display()
     );
     Ok(file)
+}
+
+/// Operands that are the same on every run.
+pub(crate) fn random<T: Scalar>(shapes: [&[usize]; 2], input: Type) -> Result<[HostTensor<T>; 2]> {
+    let mut generator = SmallRng::seed_from_u64(0);
+    let zeros = |shape: &[usize]| {
+        let extents = Vec::from_iter(shape.iter().map(usize::to_string)).join(" × ");
+        HostTensor::zeros(shape).with_context(|| format!("an operand of {extents} is too large"))
+    };
+    let mut tensors = [zeros(shapes[0])?, zeros(shapes[1])?];
+    for tensor in &mut tensors {
+        for element in tensor.as_mut_slice().expect("a new tensor is contiguous") {
+            let drawn = match input {
+                Type::I8 => generator.random::<i8>().into(),
+                _ => generator.random_range(-1.0..1.0_f32),
+            };
+            *element = convert(drawn.cast(), input, "a random operand")?;
+        }
+    }
+    Ok(tensors)
 }
 
 pub(crate) fn row_major<T: Scalar>(tensor: HostTensor<T>) -> Result<HostTensor<T>> {

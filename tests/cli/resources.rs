@@ -34,6 +34,9 @@ fn memory_is_within_five_times_the_operands() {
         ("matrix.npy", &[1 << 16, 64]),
         ("image.npy", &[1, 256, 256, 64]),
         ("filter.npy", &[1, 1, 1, 64]),
+        ("dy.npy", &[1, 8, 8, 1]),
+        ("video.npy", &[1, 64, 16, 64, 64]),
+        ("cube.npy", &[1, 64, 1, 1, 1]),
     ] {
         folder.save(name, shape, &ones[..shape.iter().product()]);
     }
@@ -42,6 +45,14 @@ fn memory_is_within_five_times_the_operands() {
         ("gemm row.npy matrix.npy", COUNT),
         ("gemm row.npy matrix.npy --dtype bf16", COUNT),
         ("conv image.npy filter.npy --stride 32", COUNT),
+        (
+            "conv image.npy dy.npy --stride 32 --gradient filter --size 1",
+            COUNT,
+        ),
+        (
+            "conv video.npy cube.npy --stride 16 --channels-first",
+            COUNT,
+        ),
         // Padding each row of B would take eight times its size.
         ("gemm -m 1 -n 1 -k 2097152", COUNT),
     ] {
