@@ -108,7 +108,7 @@ fn describe(plan: &Plan<'_>, has_product: bool, out: &mut dyn Write) -> io::Resu
         return writeln!(out, "kernel    none, as the result is empty");
     };
     if !has_product {
-        return writeln!(out, "kernel    {}, as alpha is 0", kernels.concat());
+        return writeln!(out, "kernel    {}, as alpha is 0", kernels.join(", then "));
     }
     writeln!(
         out,

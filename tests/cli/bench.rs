@@ -32,6 +32,23 @@ fn cases_are_listed_with_their_work() {
 }
 
 #[test]
+fn each_layer_is_listed_in_four_forms() {
+    let output = Folder::new().run("bench --list resnet50.layer2.0.downsample");
+    let rows = (output.lines().skip(1)).map(|row| Vec::from_iter(row.split_whitespace()).join(" "));
+    // The filters take 0.262 MB and the result 102.760. The image takes 205.521, of which the stride
+    // reads a quarter.
+    assert_eq!(
+        Vec::from_iter(rows),
+        [
+            "conv/resnet50.layer2.0.downsample 1 26.307 154.403",
+            "input_gradient/resnet50.layer2.0.downsample 1 26.307 308.543",
+            "filter_gradient/resnet50.layer2.0.downsample 1 26.307 154.403",
+            "fused_forward/resnet50.layer2.0.downsample 1 26.307 257.164",
+        ]
+    );
+}
+
+#[test]
 fn the_built_in_layers_are_the_reference_ones_and_every_reference_shape_is_read() {
     let files = [
         "gemm-shapes.jsonl",
@@ -198,6 +215,56 @@ mod on_the_fake_driver {
         );
         let plot = fs::read_to_string(folder.path("out.svg")).unwrap();
         assert!(plot.contains("a&lt;b&amp;c"), "{plot}");
+    }
+
+    #[test]
+    fn each_pass_of_a_layer_is_checked_and_timed() {
+        let folder = Folder::new();
+        let layers = r#"
+            {"name":"stem","c":3,"h":9,"w":12,"k":16,"r":5,"s":3,"stride":[2,2],"pad":[2,1]}
+            {"name":"wide","c":16,"h":8,"w":7,"k":8,"r":2,"s":3,"stride":[3,1],"dilation":[1,2]}"#;
+        fs::write(folder.path("conv.jsonl"), layers).unwrap();
+        let cases = "--conv-shapes conv.jsonl stem wide";
+        let Some((_, _, json)) = bench(&folder, "", &format!("--check --sweep {cases}")) else {
+            return;
+        };
+        let passes = [
+            "forward",
+            "input_gradient",
+            "filter_gradient",
+            "fused_forward",
+        ];
+        assert_eq!(outcomes(&json).len(), 2 * passes.len());
+        for (index, outcome) in outcomes(&json).iter().enumerate() {
+            assert_eq!(outcome["pass"], passes[index / 2]);
+            let variants = outcome["variants"].as_array().unwrap();
+            // A result in bf16 is never exact.
+            let is_right = |variant: &Value| variant["relative_error"].as_f64() > Some(0.0);
+            assert!(
+                variants.len() > 1 && variants.iter().all(is_right),
+                "{outcome}"
+            );
+        }
+        let targets = json["targets"].as_array().unwrap();
+        let memory = targets.iter().find(|target| target["goal"] == "none");
+        assert_eq!(memory.unwrap()["verdict"], "met", "{json:#}");
+
+        // The fake driver cannot run cuDNN, so there is a time but no ratio.
+        let (_, text, json) = bench(&folder, "clock", &format!("--quick {cases}")).unwrap();
+        for outcome in outcomes(&json) {
+            assert!(
+                outcome["variants"][0]["speed"]["tflops"].is_f64(),
+                "{outcome}"
+            );
+            assert!(
+                outcome["failure"].as_str().unwrap().contains("cuDNN"),
+                "{outcome}"
+            );
+        }
+        for work in ["fused layers", "input gradients", "filter gradients"] {
+            let row = text.lines().find(|row| row.contains(work)).expect(&text);
+            assert!(row.ends_with("not measured"), "{text}");
+        }
     }
 
     #[test]

@@ -327,18 +327,24 @@ fn bad_shapes_and_flags_are_refused_with_their_values() {
         ),
         ("DY W --gradient input", &["--size"]),
         ("DY W --gradient input --size 9,8,7", &["[9, 8, 7]"]),
-        ("DY W --gradient input --size 9,13", &["[2, 7, 6, 6]", "11"]),
+        (
+            "DY W --gradient input --size 9,13",
+            &["[2, 7, 6, 6]", "[2, 7, 11, 6]"],
+        ),
         ("DY W --gradient input --size 9,8 --groups 4", &["4 groups"]),
         (
             "DY W --gradient input --size 18446744073709551615",
             &["18446744073709551615"],
         ),
-        ("X DY --gradient filter --size 3,4", &["[2, 7, 6, 6]", "5"]),
+        (
+            "X DY --gradient filter --size 3,4",
+            &["[2, 7, 6, 6]", "[2, 7, 5, 6]"],
+        ),
         ("X DY --gradient filter --size 10,3", &["10", "9"]),
         ("X DY --gradient filter --size 3 --groups 0", &["0 groups"]),
         (
             "X single --gradient filter --size 3",
-            &["[1, 7, 6, 6]", "2"],
+            &["[1, 7, 6, 6]", "[2, 7, 6, 6]"],
         ),
         ("--image-shape 5", &["[5]"]),
         ("--groups 0", &["0 groups"]),

@@ -8,6 +8,7 @@ use std::fs;
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::Folder;
 
@@ -162,4 +163,60 @@ fn a_plan_needs_no_memory_and_is_in_the_results_own_order() {
     assert_eq!(huge.tile[0] * huge.tile[1], 128.0 * 256.0, "{huge:?}");
     assert_eq!(huge.cluster[0] * huge.cluster[1], 2.0, "{huge:?}");
     assert_eq!(decoding.tile, [16.0, 64.0, 64.0], "{decoding:?}");
+}
+
+fn lines(folder: &Folder, options: &str) -> Vec<Value> {
+    let output = folder.run(format!("bench --plan {options}").trim_end());
+    Vec::from_iter(
+        output
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap()),
+    )
+}
+
+#[test]
+fn files_of_shapes_replace_the_built_in_problems() {
+    let folder = Folder::new();
+    let layer = r#"{"name":"a","c":256,"h":16,"w":16,"k":256,"r":3,"s":3,"pad":[1,1]}"#;
+    fs::write(folder.path("conv"), layer).unwrap();
+    fs::write(folder.path("gemm"), r#"{"name":"b","m":8,"n":8,"k":8}"#).unwrap();
+    let names = |options| {
+        Vec::from_iter(
+            lines(&folder, options)
+                .iter()
+                .map(|own| own["name"].clone()),
+        )
+    };
+    let all = [
+        "shapes/b",
+        "conv/a",
+        "input_gradient/a",
+        "filter_gradient/a",
+    ];
+    assert_eq!(names("--conv-shapes conv --gemm-shapes gemm"), all);
+    assert_eq!(names("--conv-shapes conv"), all[1..]);
+    assert_eq!(names("--gemm-shapes gemm"), all[..1]);
+}
+
+#[test]
+fn each_pass_of_resnet_50_has_a_plan_and_its_useful_share() {
+    let plans = lines(&Folder::new(), "");
+    assert!(plans.iter().any(|plan| plan["m"] == 4096));
+    for pass in ["forward", "input_gradient", "filter_gradient"] {
+        let plans = Vec::from_iter(plans.iter().filter(|plan| plan["pass"] == pass));
+        assert_eq!(plans.len(), 23);
+        for plan in plans {
+            let is_stock = (tilewright::KERNELS.iter()).any(|ptx| plan["kernel"] == ptx.entry());
+            assert!(is_stock && plan["tile"].is_array(), "{plan}");
+            assert!(
+                plan["estimated_microseconds"].as_f64() > Some(0.0),
+                "{plan}"
+            );
+            let share = plan["useful_share"].as_f64().unwrap();
+            // This result has three columns, and the narrowest tile has 64.
+            let is_narrow = plan["name"] == "input_gradient/resnet50.conv1";
+            let least = if is_narrow { 3.0 / 64.0 } else { 0.4 };
+            assert!((least..=1.0).contains(&share), "{plan}");
+        }
+    }
 }

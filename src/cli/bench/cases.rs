@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::problem::{Conversion, Element, Fused, Layer, Problem, Product};
+use super::problem::{Conversion, Element, Fused, Layer, Pass, Problem, Product};
 
 /// The side of the smaller square and the batch at which the targets are set.
 pub(super) const SIZE: usize = 4096;
@@ -27,14 +27,18 @@ pub(super) enum Group {
     Shapes,
     F32,
     Conv,
+    InputGradient,
+    FilterGradient,
+    FusedForward,
     Convert,
     Other,
 }
 
 impl Case {
     pub(super) fn new(group: Group, name: &str, problem: Problem) -> Self {
+        let group_name = serde_json::json!(group);
         Self {
-            name: format!("{}/{name}", format!("{group:?}").to_lowercase()),
+            name: format!("{}/{name}", group_name.as_str().expect("it has no fields")),
             group,
             count: 1,
             problem,
@@ -110,6 +114,7 @@ pub(super) fn resnet50(batch: usize) -> Vec<Case> {
             stride: [stride; 2],
             padding: [taps / 2; 2],
             dilation: [1; 2],
+            pass: Pass::Forward,
         });
         match cases.iter_mut().find(|case| case.problem == problem) {
             Some(case) => case.count += 1,
@@ -135,11 +140,34 @@ pub(super) fn resnet50(batch: usize) -> Vec<Case> {
     cases
 }
 
-/// Whether these are the layers that the convolutions' target is set for.
+/// The layers, then their gradients, and then their fused forms.
+pub(super) fn every_pass(layers: &[Case]) -> Vec<Case> {
+    let passes = [
+        (Group::Conv, Pass::Forward),
+        (Group::InputGradient, Pass::InputGradient),
+        (Group::FilterGradient, Pass::FilterGradient),
+        (Group::FusedForward, Pass::FusedForward),
+    ];
+    let cases = passes.into_iter().flat_map(|(group, pass)| {
+        layers.iter().map(move |case| {
+            let (Problem::Conv(layer), Some((_, name))) = (case.problem, case.name.split_once('/'))
+            else {
+                unreachable!("{} is a layer", case.name);
+            };
+            Case {
+                count: case.count,
+                ..Case::new(group, name, Problem::Conv(Layer { pass, ..layer }))
+            }
+        })
+    });
+    cases.collect()
+}
+
+/// Whether these are the layers that the convolutions' targets are set for.
 pub(super) fn is_resnet50(cases: &[Case]) -> bool {
     let layers = |cases: &[Case]| {
         let mut layers = Vec::from_iter(cases.iter().filter_map(|case| match case.problem {
-            Problem::Conv(layer) => Some((layer, case.count)),
+            Problem::Conv(layer) if layer.pass == Pass::Forward => Some((layer, case.count)),
             _ => None,
         }));
         layers.sort();

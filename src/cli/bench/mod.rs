@@ -44,7 +44,7 @@ pub(crate) struct Arguments {
     /// Lists the cases instead of running them, which needs no GPU
     #[arg(long)]
     list: bool,
-    /// Writes what an H100 would get for each bf16 product, as lines of JSON. Needs no GPU and runs nothing. With --gemm-shapes, it takes only those
+    /// Writes what an H100 would get for each bf16 product and each pass of each layer, as lines of JSON. Needs no GPU and runs nothing. With files of shapes, it takes only those
     #[arg(long, conflicts_with_all = ["list", "json", "plot", "tuning"])]
     plan: bool,
     /// Takes the kernels that `tilewright tune` found
@@ -167,18 +167,20 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 impl Arguments {
     /// Those that the targets are set for come first, in case time runs out.
     fn cases(&self) -> Result<Vec<Case>> {
-        let mut cases = cases::squares(self.size);
+        let takes_built_in =
+            !self.plan || (self.gemm_shapes.is_empty() && self.conv_shapes.is_none());
+        let mut cases = Vec::new();
+        if takes_built_in {
+            cases.extend(cases::squares(self.size));
+        }
         for path in &self.gemm_shapes {
             cases.extend(shapes::products(path)?);
         }
-        if self.plan && !self.gemm_shapes.is_empty() {
-            cases.retain(|case| case.group == cases::Group::Shapes);
-            return Ok(cases);
-        }
-        cases.extend(match &self.conv_shapes {
+        cases.extend(cases::every_pass(&match &self.conv_shapes {
             Some(path) => shapes::layers(path, self.batch)?,
-            None => cases::resnet50(self.batch),
-        });
+            None if takes_built_in => cases::resnet50(self.batch),
+            None => Vec::new(),
+        }));
         cases.sort_by_key(|case| case.group == cases::Group::Other);
         Ok(cases)
     }

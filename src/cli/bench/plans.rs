@@ -1,4 +1,4 @@
-//! `tilewright bench --plan`: what an H100 would get for each product.
+//! `tilewright bench --plan`: what an H100 would get for each product and convolution.
 
 use std::io::Write;
 
@@ -8,14 +8,13 @@ use serde_json::Number;
 use tilewright::{Device, Recipe, bf16};
 
 use super::cases::Case;
-use super::problem::{Element, Problem};
+use super::problem::{Element, Pass, Problem, Product};
 
 #[derive(Serialize)]
 struct Line<'a> {
     name: &'a str,
-    m: usize,
-    n: usize,
-    k: usize,
+    #[serde(flatten)]
+    work: Work,
     kernel: Option<&'static str>,
     tile: Option<[usize; 3]>,
     cluster: [usize; 2],
@@ -24,29 +23,30 @@ struct Line<'a> {
     workspace_bytes: usize,
     recipe: String,
     estimated_microseconds: f64,
+    /// The problem's multiply-adds over those that its tiles issue.
+    useful_share: f64,
 }
 
-/// Writes a line of JSON for each plain product in bf16.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Work {
+    Gemm { m: usize, n: usize, k: usize },
+    Conv { pass: Pass },
+}
+
+/// Writes a line of JSON for each plain product and convolution in bf16.
 pub(super) fn write(cases: &[Case], out: &mut dyn Write) -> Result<()> {
     // The emulator's default is an H100 SXM.
     let device = Device::emulator();
     for case in cases {
-        let Problem::Gemm(product) = case.problem else {
+        let Some((work, recipe)) = plan(&device, &case.problem) else {
             continue;
         };
-        if product.element != Element::Bf16 || product.fused.is_some() {
-            continue;
-        }
-        let matrices = product.matrices();
-        let recipe =
-            Recipe::of_gemm::<bf16, bf16>(&device, matrices.each_ref().map(|own| own.layout()));
         let recipe = recipe.with_context(|| format!("cannot plan {}", case.name))?;
         let splits = recipe.splits();
         let line = Line {
             name: &case.name,
-            m: product.m,
-            n: product.n,
-            k: product.k,
+            work,
             kernel: recipe.kernel(),
             tile: recipe.tile(),
             cluster: recipe.cluster(),
@@ -57,8 +57,29 @@ pub(super) fn write(cases: &[Case], out: &mut dyn Write) -> Result<()> {
             workspace_bytes: recipe.workspace_bytes(),
             recipe: recipe.to_string(),
             estimated_microseconds: recipe.estimate().as_nanos() as f64 / 1e3,
+            useful_share: case.problem.operations() / 2.0 / recipe.multiply_adds(),
         };
         writeln!(out, "{}", serde_json::to_string(&line)?)?;
     }
     Ok(())
+}
+
+/// A fused problem gets none, as it has the plain one's recipe.
+fn plan(device: &Device, problem: &Problem) -> Option<(Work, tilewright::Result<Recipe>)> {
+    match *problem {
+        Problem::Gemm(product) if product.element == Element::Bf16 && product.fused.is_none() => {
+            let (Product { m, n, k, .. }, matrices) = (product, product.matrices());
+            let layouts = matrices.each_ref().map(|own| own.layout());
+            let recipe = Recipe::of_gemm::<bf16, bf16>(device, layouts);
+            Some((Work::Gemm { m, n, k }, recipe))
+        }
+        Problem::Conv(layer) if layer.pass != Pass::FusedForward => {
+            let ([x, w, _], pass) = (layer.shapes(), layer.pass);
+            let recipe = Recipe::of_conv::<bf16, bf16>(device, pass.into(), [&x, &w], |conv| {
+                layer.with_window(conv)
+            });
+            Some((Work::Conv { pass }, recipe))
+        }
+        _ => None,
+    }
 }

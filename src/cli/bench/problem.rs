@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use tilewright::{Conv, ConvPass, bf16};
 
 use super::data::Dense;
 
@@ -54,6 +55,28 @@ pub(super) struct Layer {
     pub(super) stride: [usize; 2],
     pub(super) padding: [usize; 2],
     pub(super) dilation: [usize; 2],
+    pub(super) pass: Pass,
+}
+
+/// What is computed of a layer.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, Ord, PartialEq, PartialOrd, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Pass {
+    Forward,
+    /// ReLU(X ⋆ W + residual + bias).
+    FusedForward,
+    InputGradient,
+    FilterGradient,
+}
+
+impl From<Pass> for ConvPass {
+    fn from(pass: Pass) -> Self {
+        match pass {
+            Pass::Forward | Pass::FusedForward => Self::Forward,
+            Pass::InputGradient => Self::InputGradient,
+            Pass::FilterGradient => Self::FilterGradient,
+        }
+    }
 }
 
 /// A copy of a square matrix.
@@ -92,7 +115,7 @@ impl Product {
 }
 
 impl Layer {
-    /// The shapes of the image, the filters and the result, which is empty if a filter does not fit.
+    /// The shapes of the image, the filters and the forward result, which is empty if a filter does not fit.
     pub(super) fn shapes(&self) -> [[usize; 4]; 3] {
         let ([h, w], [r, s]) = (self.image, self.taps);
         let [p, q] = [0, 1].map(|axis| {
@@ -105,6 +128,12 @@ impl Layer {
             [self.filters, r, s, self.channels],
             [self.batch, p, q, self.filters],
         ]
+    }
+
+    pub(super) fn with_window<'a>(&self, conv: Conv<'a, bf16>) -> Conv<'a, bf16> {
+        conv.stride(&self.stride)
+            .padding(&self.padding)
+            .dilation(&self.dilation)
     }
 }
 
@@ -128,9 +157,16 @@ impl Problem {
             }) => element.bytes() as f64 * (size(&[m, k]) + size(&[k, n]) + size(&[m, n])),
             Self::Conv(layer) => {
                 let [[batch, h, w, channels], filters, result @ [_, p, q, _]] = layer.shapes();
-                // A stride that is longer than the filter skips pixels.
-                let [h, w] = [h.min(p * layer.taps[0]), w.min(q * layer.taps[1])];
-                2.0 * (size(&[batch, h, w, channels]) + size(&filters) + size(&result))
+                // A stride that is longer than the filter skips pixels, but their gradient is written.
+                let [h, w] = match layer.pass {
+                    Pass::InputGradient => [h, w],
+                    _ => [h.min(p * layer.taps[0]), w.min(q * layer.taps[1])],
+                };
+                let addends = match layer.pass {
+                    Pass::FusedForward => size(&result) + layer.filters as f64,
+                    _ => 0.0,
+                };
+                2.0 * (size(&[batch, h, w, channels]) + size(&filters) + size(&result) + addends)
             }
             Self::Convert(Conversion { from, to, side, .. }) => {
                 size(&[side, side, from.bytes() + to.bytes()])

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::cases::{Case, Group};
-use super::problem::{Element, Layer, Problem, Product};
+use super::problem::{Element, Layer, Pass, Problem, Product};
 
 /// More than any GPU holds, and few enough that no count overflows.
 const MOST_BYTES: f64 = (1_u64 << 40) as f64;
@@ -93,6 +93,7 @@ pub(super) fn layers(path: &Path, batch: usize) -> Result<Vec<Case>> {
             stride: line.stride.unwrap_or([1; 2]),
             padding: line.pad.unwrap_or([0; 2]),
             dilation: line.dilation.unwrap_or([1; 2]),
+            pass: Pass::Forward,
         };
         check_range(1, &[("c", c), ("h", h), ("w", w), ("k", k)])?;
         check_range(1, &[("r", r), ("s", s), ("count", count)])?;

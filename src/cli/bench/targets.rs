@@ -7,6 +7,15 @@ use super::results::{Outcome, Variant};
 
 /// The driver takes device memory in pages of this size.
 const PAGE_BYTES: usize = 2 << 20;
+/// What a recipe says of a tensor that it copies. Each of a gradient's phases may also split.
+const WORDS_FOR_WORKSPACE: [&str; 6] = [
+    "repacked",
+    "padded",
+    "folded",
+    "transposed",
+    "workspace",
+    "phases",
+];
 
 #[derive(Debug, Serialize)]
 pub(super) struct Target {
@@ -45,7 +54,9 @@ pub(super) fn judge(cases: &[Case], outcomes: &[Outcome], size: usize) -> Vec<Ta
         let measured = ratios(cases, outcomes, group).map(|ratios| summary(&ratios));
         let applies = match group {
             Group::Shapes => true,
-            Group::Conv => is_resnet50(cases),
+            Group::Conv | Group::FusedForward | Group::InputGradient | Group::FilterGradient => {
+                is_resnet50(cases)
+            }
             _ => size == SIZE,
         };
         Target {
@@ -54,6 +65,10 @@ pub(super) fn judge(cases: &[Case], outcomes: &[Outcome], size: usize) -> Vec<Ta
             measured,
             verdict: Verdict::of(measured.map(|ratio| ratio >= goal), applies),
         }
+    };
+    let of_layers = |what: &str, group, goal| {
+        let work = format!("ResNet-50's {what} at batch {BATCH}, total time");
+        target(&work, group, of_total_time, goal)
     };
     vec![
         target(
@@ -81,12 +96,7 @@ pub(super) fn judge(cases: &[Case], outcomes: &[Outcome], size: usize) -> Vec<Ta
             0.8,
         ),
         target(&format!("True f32 at {SIZE}³"), Group::F32, least, 0.9),
-        target(
-            &format!("ResNet-50's layers at batch {BATCH}, total time"),
-            Group::Conv,
-            of_total_time,
-            0.9,
-        ),
+        of_layers("layers", Group::Conv, 1.0),
         target(
             "Transposes and conversions, the slowest",
             Group::Convert,
@@ -94,6 +104,9 @@ pub(super) fn judge(cases: &[Case], outcomes: &[Outcome], size: usize) -> Vec<Ta
             0.9,
         ),
         extra_memory(outcomes),
+        of_layers("fused layers", Group::FusedForward, 1.0),
+        of_layers("input gradients", Group::InputGradient, 0.9),
+        of_layers("filter gradients", Group::FilterGradient, 0.9),
     ]
 }
 
@@ -111,7 +124,8 @@ fn ratios(cases: &[Case], outcomes: &[Outcome], group: Group) -> Option<Vec<(f64
 
 fn extra_memory(outcomes: &[Outcome]) -> Target {
     let unreported = |variant: &Variant| {
-        let allowed = match variant.splits > 1 || variant.recipe.contains("repacked") {
+        let is_named = (WORDS_FOR_WORKSPACE.iter()).any(|word| variant.recipe.contains(word));
+        let allowed = match variant.splits > 1 || is_named {
             true => variant.workspace_bytes.next_multiple_of(PAGE_BYTES),
             false => 0,
         };
@@ -155,7 +169,7 @@ impl Verdict {
 mod tests {
     use super::Verdict::*;
     use super::*;
-    use crate::bench::cases::{resnet50, squares};
+    use crate::bench::cases::{every_pass, resnet50, squares};
     use crate::bench::results::Speed;
 
     /// The peer takes a second for each.
@@ -183,24 +197,25 @@ mod tests {
 
     #[test]
     fn each_group_has_its_own_goal_and_needs_all_its_cases() {
-        let cases = [squares(SIZE), resnet50(BATCH)].concat();
+        let cases = [squares(SIZE), every_pass(&resnet50(BATCH))].concat();
         let mut found = outcomes(&cases, |_| 0.95);
-        assert_eq!(
-            verdicts(&cases, &found, SIZE),
-            [Missed, Missed, NotMeasured, NotMeasured, Met, Met, Met, Met]
-        );
+        let all = verdicts(&cases, &found, SIZE);
+        assert_eq!(all[..5], [Missed, Missed, NotMeasured, NotMeasured, Met]);
+        assert_eq!(all[5..], [Missed, Met, Met, Missed, Met, Met]);
         assert_eq!(verdicts(&cases, &found, 64)[4], OtherSizes);
         found[1].variants[0].ratio = None;
         found.pop();
         let found = verdicts(&cases, &found, SIZE);
-        assert_eq!([found[0], found[5]], [NotMeasured; 2]);
+        assert_eq!([found[0], found[8]], [NotMeasured; 2]);
+        assert_eq!([found[5], found[9], found[10]], [Missed, Met, Met]);
     }
 
     #[test]
     fn each_goal_is_missed_just_below_it() {
-        let mut cases = [squares(SIZE), resnet50(BATCH)].concat();
+        let mut cases = [squares(SIZE), every_pass(&resnet50(BATCH))].concat();
         cases.push(Case::new(Group::Shapes, "one", cases[0].problem));
-        for (index, goal) in [1.0, 1.0, 0.97, 0.8, 0.9, 0.9, 0.9].into_iter().enumerate() {
+        let goals = [1.0, 1.0, 0.97, 0.8, 0.9, 1.0, 0.9].into_iter().enumerate();
+        for (index, goal) in goals.chain([(8, 1.0), (9, 0.9), (10, 0.9)]) {
             let verdict = |ratio| verdicts(&cases, &outcomes(&cases, |_| ratio), SIZE)[index];
             assert_eq!([goal - 1e-3, goal + 1e-3].map(verdict), [Missed, Met]);
         }
@@ -212,6 +227,24 @@ mod tests {
         let is_slow = |index: usize| cases[index].name == "fused/bf16.8192.row_col.bias_gelu_tanh";
         let found = outcomes(&cases, |index| if is_slow(index) { 0.99 } else { 1.0 });
         assert_eq!(verdicts(&cases, &found, SIZE)[..2], [Met, Missed]);
+    }
+
+    #[test]
+    fn each_pass_of_the_layers_is_judged_apart() {
+        let cases = every_pass(&resnet50(BATCH));
+        let names = [
+            "conv/",
+            "fused_forward/",
+            "input_gradient/",
+            "filter_gradient/",
+        ];
+        for slow in names {
+            let is_slow = |index: usize| cases[index].name.starts_with(slow);
+            let found = outcomes(&cases, |index| if is_slow(index) { 0.5 } else { 1.0 });
+            let found = verdicts(&cases, &found, SIZE);
+            let expected = names.map(|name| if name == slow { Missed } else { Met });
+            assert_eq!([5, 8, 9, 10].map(|index| found[index]), expected);
+        }
     }
 
     #[test]
@@ -242,6 +275,8 @@ mod tests {
             (4, "", 100, 2 * PAGE_BYTES, Missed),
             (1, "", 100, 0, Missed),
             (1, "A repacked along K", 100, PAGE_BYTES, Met),
+            (1, "taps folded into channels", 100, PAGE_BYTES, Met),
+            (1, "in 4 phases", 0, PAGE_BYTES, Missed),
             (1, "", 0, PAGE_BYTES, Missed),
         ] {
             let mut found = outcomes(&squares(SIZE), |_| 1.0);

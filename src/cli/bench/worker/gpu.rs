@@ -15,8 +15,8 @@ use crate::bench::protocol::{Message, Method, Orders};
 use crate::bench::results::Machine;
 use crate::target::load_tuning;
 
-/// Eight times the 32 MiB that cuBLAS advises for Hopper.
-const WORKSPACE_BYTES: usize = 256 << 20;
+/// cuBLAS advises 32 MiB for Hopper, but cuDNN's candidates for ResNet-50's stem take up to 465.
+pub(super) const WORKSPACE_BYTES: usize = 512 << 20;
 
 pub(super) struct Gpu {
     pub(super) stream: Stream,

@@ -9,9 +9,10 @@ use tilewright::{
 use super::gpu::Gpu;
 use super::rival::{Rival, copy};
 use crate::bench::data::{Dense, element};
-use crate::bench::problem::{Conversion, Fused, Layer, Product};
+use crate::bench::problem::{Conversion, Fused, Layer, Pass, Product};
 use crate::bench::results::Variant;
 use crate::reference::activate;
+use crate::terms::{Terms, in_order};
 use crate::types::unit_roundoff;
 
 pub(super) trait Operation<T: Scalar, Out: Scalar>: Sync {
@@ -152,30 +153,39 @@ fn activation(fused: Fused) -> Activation {
     }
 }
 
+impl Layer {
+    fn terms(&self) -> Terms {
+        let [x, w, y] = self.shapes();
+        let options = [&self.stride[..], &self.padding, &self.dilation];
+        Terms::new(self.pass.into(), [&x, &w, &y], options, 1)
+    }
+}
+
 impl Operation<bf16, bf16> for Layer {
     const PEER: &str = "cuDNN";
 
+    /// The fused form has the residual and the bias after its operands.
     fn tensors(&self) -> Vec<Dense> {
-        self.shapes().map(|shape| Dense::row_major(&shape)).into()
+        let [a, b, result] = in_order(self.pass.into(), self.shapes());
+        let shapes: &[&[usize]] = match self.pass {
+            Pass::FusedForward => &[&a, &b, &result, &[self.filters], &result],
+            _ => &[&a, &b, &result],
+        };
+        shapes.iter().map(|shape| Dense::row_major(shape)).collect()
     }
 
     fn depth(&self) -> usize {
-        self.taps[0] * self.taps[1] * self.channels
+        self.terms().depth()
     }
 
     fn expected(&self, tensors: &[Dense], offset: usize) -> f64 {
-        let [image, p, q, filter] = tensors[2].index(offset);
-        let pixel = |axis: usize, output: usize, tap: usize| {
-            (output * self.stride[axis] + tap * self.dilation[axis])
-                .checked_sub(self.padding[axis])
-                .filter(|&position| position < self.image[axis])
-        };
-        let term = |index| {
-            let [_, r, s, c] = tensors[1].index(index);
-            let input = value::<bf16>(tensors, 0, &[image, pixel(0, p, r)?, pixel(1, q, s)?, c]);
-            Some(input * value::<bf16>(tensors, 1, &[filter, r, s, c]))
-        };
-        (0..self.depth()).filter_map(term).sum()
+        let at = |input, offset| element::<bf16>(input, offset).cast::<f64>();
+        let (index, mut sum) = (tensors[tensors.len() - 1].index::<4>(offset), 0.0);
+        (self.terms()).for_each(&index, |[a, b]| sum += at(0, a) * at(1, b));
+        match self.pass {
+            Pass::FusedForward => activate(Activation::Relu, sum + at(2, offset) + at(3, index[3])),
+            _ => sum,
+        }
     }
 
     fn prepare<'a>(
@@ -184,11 +194,17 @@ impl Operation<bf16, bf16> for Layer {
         result: &'a mut DeviceTensor<bf16>,
         choice: Choice<'_>,
     ) -> Result<Option<Ours<'a>>> {
-        let conv = Conv::new(inputs[0], inputs[1])
-            .stride(&self.stride)
-            .padding(&self.padding)
-            .dilation(&self.dilation);
-        planned!(conv, result, choice)
+        let (a, b) = (inputs[0], inputs[1]);
+        let conv = match self.pass {
+            Pass::Forward => Conv::new(a, b),
+            Pass::FusedForward => Conv::new(a, b)
+                .c(1.0, inputs[2])
+                .bias(inputs[3])
+                .activation(Activation::Relu),
+            Pass::InputGradient => Conv::input_gradient(a, b, &self.image),
+            Pass::FilterGradient => Conv::filter_gradient(a, b, &self.taps),
+        };
+        planned!(self.with_window(conv), result, choice)
     }
 
     fn rivals<'a>(&self, gpu: &'a Gpu, _: &[u64], _: usize) -> Result<Vec<Rival<'a>>> {
