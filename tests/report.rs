@@ -223,6 +223,27 @@ fn a_producer_that_uses_only_tma_keeps_up_with_the_tensor_cores_or_the_loads() {
 }
 
 #[test]
+fn every_layer_of_resnet_50_gets_a_producer_that_keeps_up() {
+    let Some(kernels) = kernels() else { return };
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tilewright"));
+    let output = command.args(["bench", "--plan"]).output().unwrap();
+    let plans =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    let layers = Vec::from_iter(
+        plans
+            .map(Result::unwrap)
+            .filter(|plan| plan["pass"].is_string()),
+    );
+    assert!(layers.len() >= 3 * 23, "{output:?}");
+    for plan in layers {
+        let kernel = kernels.iter().find(|kernel| plan["kernel"] == kernel.name);
+        let cycles = kernel.unwrap().issue_cycles();
+        let step = cycles.producer.as_ref().unwrap().step;
+        assert!(step <= cycles.tensor.max(cycles.load), "{plan}: {cycles:?}");
+    }
+}
+
+#[test]
 fn bias_with_relu_takes_at_most_twice_the_plain_finish() {
     check(Kernel::uses_wgmma, |kernel| {
         let cycles = kernel.issue_cycles();

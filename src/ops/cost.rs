@@ -32,6 +32,8 @@ const REDUCTION: f64 = 2.0;
 const ROUND_TRIP: f64 = 0.35;
 /// Assumed: how much longer bytes take when they move an element at a time.
 const BY_ELEMENT: f64 = 1.5;
+/// Assumed: how much the barrier in each step of a gather adds to its issue cycles.
+const GATHER_WAITS: f64 = 1.5;
 /// Assumed: the share of the peak that a loop without `wgmma` reaches.
 const SYNCHRONOUS_SHARE: f64 = 0.6;
 /// Assumed: allocating a workspace, waiting for the device and freeing it.
@@ -160,7 +162,7 @@ fn step_cycles(Variant { form, arch, .. }: &Variant, dtype: DType) -> f64 {
 fn feed_cycles(feed: Feed) -> f64 {
     match feed {
         Feed::Bulk | Feed::Vectors => 0.0,
-        Feed::Gather => 0.064,
+        Feed::Gather => 0.053 * GATHER_WAITS,
         Feed::Elements => 0.144,
     }
 }

@@ -60,10 +60,6 @@ impl Job {
         }
     }
 
-    pub(super) fn has_product(&self) -> bool {
-        self.target.has_product()
-    }
-
     /// Whether it is a convolution that would leave most of a tensor core's tile idle.
     pub(super) fn has_small_groups(&self) -> bool {
         matches!(self.a.view, SourceView::Patches { stencil, .. }
@@ -112,6 +108,10 @@ pub(super) struct Source {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a job is copied, and never kept in numbers"
+)]
 pub(super) enum SourceView {
     Strided,
     Mirrored(Triangle),
@@ -198,6 +198,8 @@ impl Source {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Target {
     pub(super) d: Matrices,
+    /// Where the rows of D lie if they are not evenly spaced, in which case its strides mean nothing.
+    pub(super) pixels: Option<Stencil>,
     pub(super) c: Matrices,
     pub(super) bias: Matrices,
     pub(super) alpha: Factor,
@@ -225,6 +227,7 @@ impl Target {
         let (c, bias) = (d.absent(), d.absent());
         Self {
             d,
+            pixels: None,
             c,
             bias,
             alpha: Factor::ONE,

@@ -12,7 +12,7 @@ use super::conv::Lowering;
 use super::job::Job;
 use super::options::Overrides;
 use super::problem::Choice;
-use super::route::{Operation, Route, Stage};
+use super::route::{Operation, Stage};
 use super::strategy::Strategy;
 use crate::{Error, Result};
 
@@ -157,17 +157,18 @@ impl Recipe {
         if !self.operation.is_like(operation) {
             return Err(refuse());
         }
-        let takes = |route: &Route| {
-            let mut pairs = route.jobs().zip(&self.strategies);
-            pairs.all(|(job, strategy)| strategy.variant.takes(&strategy.seen(job)))
-                && route.workspace.bytes <= self.workspace_bytes
+        let (route, strategies) = if operation.finish().0.has_product() {
+            let route = operation.route(self.lowering, workspace)?;
+            (route.ok_or_else(refuse)?, self.strategies.clone())
+        } else {
+            // One recipe serves every alpha, and most kernels cannot skip their main loop.
+            let route = operation.route_without_product(workspace)?;
+            let first = |job| Strategy::all(job, &Overrides::default(), Arch::Sm80, 1)[0];
+            let strategies = Vec::from_iter(route.jobs().map(first));
+            (route, strategies)
         };
-        let route = operation
-            .route(self.lowering, workspace)?
-            .filter(takes)
-            .ok_or_else(refuse)?;
 
-        let (mut launches, mut strategies) = (Vec::new(), self.strategies.iter());
+        let (mut launches, mut strategies) = (Vec::new(), strategies.iter());
         for stage in &route.stages {
             let job = match stage {
                 Stage::Product(job) => job,
@@ -176,14 +177,10 @@ impl Recipe {
                     continue;
                 }
             };
-            let (mut job, mut strategy) = (*job, *strategies.next().ok_or_else(refuse)?);
-            if !job.has_product() {
-                // One recipe serves every alpha, and most kernels cannot skip their main loop.
-                job = job.without_product();
-                strategy = Strategy::all(&job, &Overrides::default(), Arch::Sm80, 1)[0];
-            }
-            let arrangement = Arrangement::new(&strategy, &job, route.workspace)?;
-            // Operands that are less aligned may take more copies.
+            let takes = |strategy: &&Strategy| strategy.variant.takes(&strategy.seen(job));
+            let strategy = strategies.next().filter(takes).ok_or_else(refuse)?;
+            let arrangement = Arrangement::new(strategy, job, route.workspace)?;
+            // Operands that are less aligned, or an addend, may take more copies.
             if arrangement.workspace_bytes > self.workspace_bytes {
                 return Err(refuse());
             }

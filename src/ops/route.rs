@@ -31,19 +31,20 @@ impl Operation {
     /// What a lowering gives with the workspace at this address, unless another gives the same.
     pub(super) fn route(&self, lowering: Lowering, workspace: u64) -> Result<Option<Route>> {
         match self {
-            Self::Product(job) => {
-                let mut route = Route::at(workspace);
-                route
-                    .stages
-                    .extend((!job.target.d.is_absent()).then_some(Stage::Product(*job)));
-                Ok(Some(route))
-            }
+            Self::Product(job) => Ok(Some(Route::of(*job, workspace))),
             Self::Convolution(convolution) => convolution.route(lowering, workspace),
         }
     }
 
+    /// The route for an alpha of zero, whose products have a K of zero.
+    pub(super) fn route_without_product(&self, workspace: u64) -> Result<Route> {
+        match self {
+            Self::Product(job) => Ok(Route::of(job.without_product(), workspace)),
+            Self::Convolution(convolution) => convolution.route_without_product(workspace),
+        }
+    }
+
     /// Its factors and activation, and whether it has a C and a bias.
-    #[cfg_attr(not(feature = "tune"), expect(dead_code))]
     pub(super) fn finish(&self) -> (&Target, [bool; 2]) {
         match self {
             Self::Product(Job { target, .. }) => {
@@ -123,6 +124,13 @@ impl Route {
             stages: Vec::new(),
             workspace: Workspace { address, bytes: 0 },
             notes: String::new(),
+        }
+    }
+
+    fn of(job: Job, workspace: u64) -> Self {
+        Self {
+            stages: Vec::from_iter((!job.target.d.is_absent()).then_some(Stage::Product(job))),
+            ..Self::at(workspace)
         }
     }
 

@@ -164,7 +164,7 @@ fn divisions(variant: &Variant, job: &Job, blocks: usize, splits: Option<usize>)
         if variant.is_persistent() && parts <= MOST_PARTS_IN_KERNEL {
             divisions.push(Division::Split(parts));
         }
-        if !variant.is_persistent() || parts > 1 {
+        if (!variant.is_persistent() || parts > 1) && job.target.pixels.is_none() {
             divisions.push(Division::Planes(parts));
         }
     }

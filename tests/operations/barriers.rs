@@ -6,8 +6,8 @@ use std::num::NonZeroUsize;
 use tilewright::host::emulator::{ClusterOrder, Survey};
 use tilewright::host::{EmulatedGpu, Scalar};
 use tilewright::{
-    Complex32, Complex64, ConvInput, ConvPass, Device, DeviceTensor, GemmInput, KERNELS, Ptx,
-    Recipe, Stream, bf16, convert, f16,
+    Algorithm, Complex32, Complex64, ConvInput, ConvPass, Device, DeviceTensor, GemmInput, KERNELS,
+    Ptx, Recipe, Stream, bf16, convert, f16,
 };
 use tilewright_testing::convolution::Convolution;
 
@@ -207,6 +207,28 @@ fn convolve<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
         let ran = layer.check::<T, Out>(&way.device(survey, 1), choice);
         assert!(!ran.unwrap().is_empty(), "{kernel} did not run");
     }
+    if size_of::<Out>() == 2
+        && kernel.starts_with("hopper")
+        && !["wgrad", "gather", "by_element"]
+            .iter()
+            .any(|word| kernel.contains(word))
+    {
+        // Only the phases of an image's gradient are stored by pixels.
+        let way = ways(rows, columns)[0];
+        let shapes = Convolution::new(
+            &[1, 2 * way.tiles * rows, columns],
+            &[depth, 1, columns],
+            2,
+            0,
+        );
+        let by_pixels = |mut recipes: Vec<Recipe>| {
+            recipes.retain(|recipe| !recipe.to_string().contains("workspace"));
+            plainest(kernel, recipes)
+        };
+        let layer = Layer::plain(shapes, ConvPass::InputGradient);
+        let ran = layer.check::<T, Out>(&way.device(survey, 1), Choice::Among(&by_pixels));
+        assert!(!ran.unwrap().is_empty(), "{kernel} did not run");
+    }
     if is_of_filter {
         // Only the planes for a second kernel are stored by rows.
         let (way, mut layer) = (
@@ -236,6 +258,25 @@ fn shape_of(kernel: &str, offer: impl Fn(Choice<'_>)) -> [usize; 4] {
         .unwrap_or_else(|| panic!("{kernel} is not offered"));
     let [rows, columns, depth] = recipe.tile().unwrap();
     [rows, columns, depth, recipe.cluster().iter().product()]
+}
+
+/// Each block takes several pieces of a depthwise layer, and then of groups that have several parts.
+fn in_groups<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
+    let pass = match kernel.contains("wgrad") {
+        true => ConvPass::FilterGradient,
+        false => ConvPass::Forward,
+    };
+    for (image, filters) in [
+        ([3, 20, 20, 128], [128, 3, 3, 1]),
+        ([1, 6, 6, 512], [16, 3, 3, 256]),
+    ] {
+        let layer = Layer::plain(Convolution::new(&image, &filters, 1, 1), pass);
+        let ran = layer.check::<T, Out>(
+            &ways(128, 128)[0].device(survey, 1),
+            Choice::Insist(Algorithm::Direct),
+        );
+        assert_eq!(ran.unwrap()[0], kernel);
+    }
 }
 
 fn unfold<T: ConvInput<T>>(kernel: &str, survey: &Survey) {
@@ -274,6 +315,9 @@ fn exercise(kernel: &str, survey: &Survey) {
         ["gemm", "i8", ..] => &[multiply::<i8, i32>],
         ["gemm", "c32"] => &[multiply::<Complex32, Complex32>],
         ["gemm", "c64"] => &[multiply::<Complex64, Complex64>],
+        [_, "bf16", ..] if kernel.starts_with("direct") => &[in_groups::<bf16, bf16>],
+        [_, "f16", ..] if kernel.starts_with("direct") => &[in_groups::<f16, f16>],
+        [_, "f32", ..] if kernel.starts_with("direct") => &[in_groups::<f32, f32>],
         ["conv", "bf16", ..] => &[convolve::<bf16, bf16>, convolve::<bf16, f32>],
         ["conv", "f16", ..] => &[convolve::<f16, f16>, convolve::<f16, f32>],
         ["conv", "f32" | "tf32", ..] => &[convolve::<f32, f32>],

@@ -283,6 +283,48 @@ fn every_fold_of_few_channels() {
     }
 }
 
+/// In the workspace, in place or merged, with and without gaps, and with each kind of addend.
+#[test]
+fn every_way_to_store_the_phases_of_a_gradient() {
+    let device = device();
+    let layers = [
+        (Convolution::new(&[2, 13, 12, 72], &[64, 3, 3, 72], 2, 1), 2),
+        (Convolution::new(&[3, 11, 14, 64], &[24, 1, 2, 64], 3, 0), 2),
+        (
+            Convolution::new(&[1, 5, 6, 7, 8], &[16, 2, 2, 3, 8], 2, 3),
+            3,
+        ),
+        (Convolution::new(&[2, 17, 20, 3], &[12, 7, 7, 3], 2, 3), 2),
+    ];
+    let addends = [
+        Addend::None,
+        Addend::InPlace,
+        Addend::Separate(Frame::PACKED),
+    ];
+    for ((shapes, ways), c) in layers.iter().flat_map(|layer| addends.map(|c| (layer, c))) {
+        let mut layer = Layer::plain(shapes.clone(), ConvPass::InputGradient);
+        let has_bias = matches!(c, Addend::None) || shapes.image[shapes.image.len() - 1] >= 64;
+        layer.fusion = Fusion {
+            beta: 1,
+            c,
+            has_bias,
+            ..Fusion::PLAIN
+        };
+        let seen = std::cell::RefCell::new(std::collections::BTreeSet::new());
+        let is_new = |recipe: &tilewright::Recipe| {
+            let words = recipe.to_string();
+            seen.borrow_mut()
+                .insert(["workspace", "merged"].map(|word| words.contains(word)))
+        };
+        let choice = Choice::Among(&|recipes| recipes.into_iter().find(is_new));
+        while !layer.check::<f16, f16>(&device, choice).unwrap().is_empty() {}
+        assert!(
+            seen.borrow().len() == *ways || !device.supports(Arch::Sm90a),
+            "{shapes:?}: {seen:?}"
+        );
+    }
+}
+
 /// TMA takes strides to 8, and in three dimensions a padding and a reach of 5 bits.
 #[test]
 fn what_tma_cannot_express_is_gathered() {

@@ -28,15 +28,19 @@ impl Radices {
             stencil.shape[0],
         ];
         let columns = [stencil.pitch, width.taps, height.taps, depth.taps];
-        [(rows, stencil.pixels()), (columns, stencil.columns())].map(|(radices, count)| {
-            let [first, second, third, _] =
-                radices.map(|radix| Divisor::new(radix).expect("it was checked to be countable"));
-            Self {
-                lower: (first, second, third),
-                top: if count == 0 { 0 } else { radices[3] as u32 },
-                count: count as u32,
-            }
-        })
+        [rows, columns].map(Self::new)
+    }
+
+    /// Each radix and their product must be at most `i32::MAX`.
+    pub(super) fn new(radices: [usize; 4]) -> Self {
+        let count = radices.into_iter().fold(1, usize::saturating_mul);
+        let [first, second, third, _] =
+            radices.map(|radix| Divisor::new(radix).expect("it was checked to be countable"));
+        Self {
+            lower: (first, second, third),
+            top: if count == 0 { 0 } else { radices[3] as u32 },
+            count: count as u32,
+        }
     }
 
     /// Any index past the end gives the digits of the end.

@@ -255,12 +255,15 @@ impl<const V: usize, M: Major, L: StaticLayout, Threads: Count> Deal<V, M, L, Th
         let (shape, mode) = (L::Shape::LEAVES, M::CONTIGUOUS_MODE);
         let vectors = shape.factor(mode) / V;
         let least = Threads::COUNT.div_ceil(shape.factor(1 - mode));
-        let neighbours = if least > 8 {
+        // Single elements pass through registers, which leaves room for only half as many rows.
+        let is_crowded = V == 1 && 2 * shape.factor(0) > Threads::COUNT;
+        let wanted = if is_crowded && mode == 1 { 4 } else { 8 };
+        let neighbours = if least > wanted {
             least
-        } else if vectors < 8 {
+        } else if vectors < wanted {
             vectors
         } else {
-            8
+            wanted
         };
         let channels = Side {
             extent: shape.factor(mode),

@@ -5,10 +5,12 @@
 mod digits;
 mod gather;
 mod halo;
+mod pixels;
 mod stencil;
 mod tma;
 
 pub use gather::{GatheredPatches, PatchWalk};
 pub use halo::{Halo, HaloPiece, HaloPlan, HaloSums, HaloTile};
+pub use pixels::{Images, TmaPixelsMut};
 pub use stencil::{Patches, Slide, Stencil};
 pub use tma::{PatchTile, TmaPatches};

@@ -39,6 +39,18 @@ impl<T: Element, L: StaticLayout> StoreQueue<T, L> {
         S: TmaStorage<Element = T, Staged = L>,
         D: Descriptor<Shape = L::Shape>,
     {
+        if let Some(staged) = self.stage(warpgroup, write) {
+            store(&staged, &mut target);
+        }
+    }
+
+    /// Has the warpgroup `write` the next tile, and gives it to the thread that must store it.
+    #[inline(always)]
+    pub(crate) fn stage(
+        &mut self,
+        warpgroup: Warpgroup,
+        write: impl FnOnce(&mut LdsTile<T, L>),
+    ) -> Option<LdsTile<T, L>> {
         // SAFETY: it is one of the queue's two tiles.
         let mut staged = unsafe { LdsTile::place(self.next) };
         write(&mut staged);
@@ -47,10 +59,8 @@ impl<T: Element, L: StaticLayout> StoreQueue<T, L> {
         // free. A thread with no store in flight passes at once.
         wait_for_stores_to_read();
         warpgroup.sync();
-        if warpgroup.is_leader() {
-            store(&staged, &mut target);
-        }
         (self.next, self.previous) = (self.previous, self.next);
+        warpgroup.is_leader().then_some(staged)
     }
 }
 

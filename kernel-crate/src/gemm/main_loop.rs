@@ -33,17 +33,7 @@ pub trait MainLoop {
     type Teams: Count;
 
     /// Fills a stage for each step of `work`.
-    fn load(
-        a: &Self::A,
-        b: &Self::B,
-        work: &Work,
-        producer: &mut Producer<
-            Self::Stage,
-            <Self::Tiling as Tiling>::Stages,
-            Self::Producers,
-            Self::Cluster,
-        >,
-    );
+    fn load(a: &Self::A, b: &Self::B, work: &Work, producer: &mut ProducerOf<Self>);
 
     /// Drains a stage for each step of the slab's work, and gives the sums.
     ///
@@ -54,6 +44,14 @@ pub trait MainLoop {
         pass: impl FnOnce(),
     ) -> Sums<Self::Tiling, Self::Sum>;
 }
+
+/// The end of a main loop's pipeline that fills it.
+pub type ProducerOf<L> = Producer<
+    <L as MainLoop>::Stage,
+    <<L as MainLoop>::Tiling as Tiling>::Stages,
+    <L as MainLoop>::Producers,
+    <L as MainLoop>::Cluster,
+>;
 
 /// All the consumers work on one tile, which can so be the largest.
 pub type Cooperative<T, A, B> = InTeams<T, A, B, Const<1>>;

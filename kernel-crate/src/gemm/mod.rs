@@ -29,13 +29,14 @@ pub use engine::{Engine, MultiplyAdds, TensorCores};
 #[allow(deprecated)]
 pub use epilogue::{Epilogue, TmaEpilogue, hopper_gemm};
 pub use finish::{
-    AddBias, AddBiasHost, AddScaled, AddScaledHost, Addend, Arrivals, Finish, PartialSums, Reduced,
-    ReducedHost, Scale, Slab, SlabOf, Step, Sums, ThroughShared, ThroughSharedHost, TmaStore,
+    AddBias, AddBiasHost, AddScaled, AddScaledHost, Addend, Arrivals, Finish, PartialSums,
+    PixelStore, Reduced, ReducedHost, Scale, Slab, SlabOf, Step, Sums, ThroughShared,
+    ThroughSharedHost, TmaStore,
 };
 pub use flexible::{Conjugate, Flexible, FlexibleHost, Triangle};
 pub use hopper::warpgroup_gemm;
 pub use loader::{Loader, Operand, TmaLoader, VectorLoader};
-pub use main_loop::{Cooperative, InTeams, MainLoop, PingPong};
+pub use main_loop::{Cooperative, InTeams, MainLoop, PingPong, ProducerOf};
 pub use multistage::multistage_gemm;
 pub use output::{Either, EitherHost, Linear, LinearHost, Output};
 pub use patches::{FilterLoader, FilterLoaderHost, PatchLoader, Weights};

@@ -11,8 +11,9 @@ use super::family;
 use super::hopper::{Fused, Input, Tile, WidthOf};
 use crate::conv::{grouped_conv, grouped_filter_gradient};
 use crate::gemm::{
-    Cooperative, FilterLoader, Flexible, InTeams, MainLoop, MultiplyAdds, Operand, PatchLoader,
-    Shares, TensorCores, TileA, TileB, Tiles, TmaLoader, unfold, warpgroup_gemm,
+    Cooperative, Either, FilterLoader, Flexible, InTeams, MainLoop, MultiplyAdds, Operand,
+    PatchLoader, PixelStore, Shares, TensorCores, TileA, TileB, Tiles, TmaLoader, unfold,
+    warpgroup_gemm,
 };
 
 family! {
@@ -61,24 +62,28 @@ instantiate! {
 }
 
 /// Convolutions are never swapped, so the result has A's major, but for planes of partial sums.
-type OnHopper<T, L> = (
-    warpgroup_gemm<Shares<Bands<16>>, L, Fused<T, WidthOf<L>, Store<T, L>>>,
+type OnHopper<T, L> = Storing<T, L, Store<T, L>>;
+type Storing<T, L, Store> = (
+    warpgroup_gemm<Shares<Bands<16>>, L, Fused<T, WidthOf<L>, Store>>,
     L,
 );
 type Store<T, L> = <T as Input>::StoreIn<WidthOf<L>, <<L as MainLoop>::A as Operand>::Major>;
 
-type Forward<T, const N: usize, const STAGES: usize, const TEAMS: usize> = OnHopper<
+type ByTma<T, const N: usize, const STAGES: usize, const TEAMS: usize> = InTeams<
+    Tile<T, 128, N, STAGES>,
+    PatchLoader<T, TileA<Tile<T, 128, N, STAGES>>>,
+    FilterLoader<T, Const<N>, <T as Input>::Depth>,
+    Const<TEAMS>,
+>;
+/// It can also store one phase of an image's gradient.
+type Forward<T, const N: usize, const STAGES: usize, const TEAMS: usize> = Storing<
     T,
-    InTeams<
-        Tile<T, 128, N, STAGES>,
-        PatchLoader<T, TileA<Tile<T, 128, N, STAGES>>>,
-        FilterLoader<T, Const<N>, <T as Input>::Depth>,
-        Const<TEAMS>,
-    >,
+    ByTma<T, N, STAGES, TEAMS>,
+    Either<PixelStore<T, Const<64>>, <T as Input>::StoreIn<Const<N>, ByRows>>,
 >;
 /// On Hopper, the type of a `tf32` operand is its element's.
 type InWords<T, const N: usize, const STAGES: usize, const TEAMS: usize> =
-    Forward<<T as ampere::Input>::Element, N, STAGES, TEAMS>;
+    OnHopper<<T as ampere::Input>::Element, ByTma<<T as ampere::Input>::Element, N, STAGES, TEAMS>>;
 type OfFilter<T, const N: usize, const STAGES: usize, const TEAMS: usize> = OnHopper<
     T,
     InTeams<

@@ -259,7 +259,7 @@ pub(super) const FOLDS: [fn(&Stream) -> Result<usize>; 2] = [fold::<bf16>, fold:
 fn fold<T: ConvInput<T>>(stream: &Stream) -> Result<usize> {
     let zeros = |shape: &[usize]| DeviceTensor::<T>::zeros(stream.device(), shape);
     let (x, w, mut y) = (
-        zeros(&[1, 2048, 4])?,
+        zeros(&[1, 2049, 4])?,
         zeros(&[8, 16, 4])?,
         zeros(&[1, 128, 8])?,
     );
@@ -270,7 +270,8 @@ fn fold<T: ConvInput<T>>(stream: &Stream) -> Result<usize> {
     let mut workspace = DeviceTensor::zeros(stream.device(), &[recipe.workspace_bytes()])?;
     conv.plan_with(&recipe, &mut workspace, &mut y)?
         .run(stream)?;
-    Ok(2 * x.byte_len())
+    // The last pixel is in no window. Without it, folding would be a mere change of shape.
+    Ok(2 * 2048 * 4 * size_of::<T>())
 }
 
 /// Each converts a matrix, transposing it or not, and gives the bytes of both together.

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use tilewright_device::{GlobalTensor, GlobalTensorMut, Major, MmaExtent};
 use tilewright_host::Scalar;
 use tilewright_kernels::gemm::{
-    Activate, AddBiasHost, AddScaledHost, Linear, LinearHost, Reduced, ReducedHost,
+    Activate, AddBiasHost, AddScaledHost, Linear, LinearHost, PixelStore, Reduced, ReducedHost,
     RunTimeActivation, Scale, TmaStore,
 };
 use tilewright_kernels::stock::hopper::Steps;
@@ -24,12 +24,30 @@ trait Summed: Scalar + tilewright_device::math::Scalar + for<'a> Argument<Host<'
 
 impl<T: Scalar + tilewright_device::math::Scalar + for<'a> Argument<Host<'a> = T>> Summed for T {}
 
+fn is_batch_of<Out: Scalar>(target: &Target) -> bool {
+    target.d.dtype == Out::DTYPE && target.pixels.is_none()
+}
+
+impl<Out: Scalar + Element, Width: StaticExtent> Bind<Target> for PixelStore<Out, Width> {
+    fn takes(target: &Target) -> bool {
+        target.d.dtype == Out::DTYPE && target.pixels.is_some()
+    }
+
+    fn bind<'a>(target: &Target) -> Result<Self::Host<'a>> {
+        let modes = target
+            .pixels
+            .map_or([[0; 6]; 2], |own| [own.shape, own.strides]);
+        let [shape, strides] = modes.map(|[n, d, h, w, c, _]| (n, d, h, w, c));
+        lend_mut(target.d.address, Layout::try_new(shape, strides)?)
+    }
+}
+
 impl<Sum: Summed, Out: Scalar + Element> Bind<Target> for Linear<Sum, Out>
 where
     RunTimeActivation: Activate<Sum> + for<'a> Argument<Host<'a> = RunTimeActivation>,
 {
     fn takes(target: &Target) -> bool {
-        (target.sum, target.d.dtype) == (Sum::DTYPE, Out::DTYPE)
+        target.sum == Sum::DTYPE && is_batch_of::<Out>(target)
     }
 
     fn bind<'a>(target: &Target) -> Result<Self::Host<'a>> {
@@ -125,7 +143,7 @@ impl<Out: Scalar + Element, Width: StaticExtent, M: Major> Bind<Target>
 {
     /// Only whole vectors, since TMA stores nothing smaller.
     fn takes(target: &Target) -> bool {
-        target.d.dtype == Out::DTYPE && target.d.has_vectors(M::CONTIGUOUS_MODE)
+        is_batch_of::<Out>(target) && target.d.has_vectors(M::CONTIGUOUS_MODE)
     }
 
     fn bind<'a>(target: &Target) -> Result<Self::Host<'a>> {
@@ -135,7 +153,7 @@ impl<Out: Scalar + Element, Width: StaticExtent, M: Major> Bind<Target>
 
 impl<Out: Scalar + Element> Bind<Target> for GlobalTensorMut<Out, StridedBatch> {
     fn takes(target: &Target) -> bool {
-        target.d.dtype == Out::DTYPE
+        is_batch_of::<Out>(target)
     }
 
     fn bind<'a>(target: &Target) -> Result<Self::Host<'a>> {

@@ -103,6 +103,10 @@ impl Array {
         self
     }
 
+    pub(super) const fn is_channels_first(&self) -> bool {
+        self.strides[4] > 1 || (self.shape[4] == 1 && self.strides[5] > self.strides[3])
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }

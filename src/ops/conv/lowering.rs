@@ -9,11 +9,12 @@ use super::array::{Array, Comb, FILTER_ORDER, IMAGE_ORDER};
 use super::copies::Transfer;
 use super::fold::Fold;
 use super::phase::Phase;
+use super::results::Link;
+use crate::Result;
 use crate::ops::job::{Job, Source, SourceView, Target, are_small_groups};
 use crate::ops::options::Overrides;
 use crate::ops::route::{Route, Stage};
 use crate::ops::view::Matrices;
-use crate::{Error, Result};
 
 /// The bytes of one tap that TMA brings in a step.
 const STEP_BYTES: usize = 128;
@@ -41,10 +42,20 @@ pub(in crate::ops) struct Lowering {
     fold: Option<Fold>,
     /// Whether each tap counts as whole steps, so that TMA can load it.
     pads_taps: bool,
+    phases: Phases,
 }
 
-/// Some pixels or taps of the result, and the memory that a product writes them to.
-type Link = ([Comb; 3], Array);
+/// How the phases of an image's gradient reach it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Phases {
+    /// Each is a batch of matrices, in the workspace if need be.
+    #[default]
+    AsMatrices,
+    /// TMA stores each in place.
+    ByPixels,
+    /// They are the channels of one product, which suits an image with few of its own.
+    Merged,
+}
 
 impl Convolution {
     pub(in crate::ops) fn lowerings(&self, overrides: &Overrides) -> Vec<Lowering> {
@@ -76,11 +87,36 @@ impl Convolution {
             }
         }
         let pads: &[bool] = if is_grouped { &[false] } else { &[false, true] };
-        let lowerings = |fold| {
-            pads.iter()
-                .map(move |&pads_taps| Lowering { fold, pads_taps })
-        };
-        folds.into_iter().flat_map(lowerings).collect()
+        let mut phases = vec![Phases::AsMatrices];
+        if self.pass == ConvPass::InputGradient
+            && !is_grouped
+            && self.slides.iter().any(|own| own.stride > 1)
+        {
+            if x.dtype.bytes() == 2 && x.has_vectors() && x.by_pixels().is_some() {
+                phases.push(Phases::ByPixels);
+            }
+            let is_dense = |own: &Slide| own.dilation == 1 && own.stride <= own.taps;
+            if x.shape[4] * y.dtype.bytes() < STEP_BYTES && self.slides.iter().all(is_dense) {
+                phases.push(Phases::Merged);
+            }
+        }
+        let mut all = Vec::new();
+        for (&fold, &pads_taps) in folds
+            .iter()
+            .flat_map(|fold| pads.iter().map(move |pad| (fold, pad)))
+        {
+            all.extend(phases.iter().map(|&phases| Lowering {
+                fold,
+                pads_taps,
+                phases,
+            }));
+        }
+        all
+    }
+
+    fn has_small_groups(&self) -> bool {
+        let [filters, .., channels, groups] = self.tensors[1].shape;
+        groups > 1 && are_small_groups([groups, channels, filters])
     }
 
     /// A gradient has few kernels, so it always may.
@@ -94,14 +130,7 @@ impl Convolution {
         lowering: Lowering,
         workspace: u64,
     ) -> Result<Option<Route>> {
-        let mut builder = Builder {
-            convolution: self,
-            lowering,
-            route: Route::at(workspace),
-            last: Vec::new(),
-            has_gaps: false,
-            has_padded: false,
-        };
+        let mut builder = Builder::new(self, lowering, workspace);
         if let Some(fold) = lowering.fold.filter(|&fold| fold != Fold::NONE) {
             builder.route.note(fold);
         }
@@ -117,7 +146,17 @@ impl Convolution {
         Ok((builder.has_padded == lowering.pads_taps).then_some(builder.route))
     }
 
-    const fn result(&self) -> Array {
+    /// The route for an alpha of zero, which reads no operand.
+    pub(in crate::ops) fn route_without_product(&self, workspace: u64) -> Result<Route> {
+        let mut builder = Builder::new(self, Lowering::default(), workspace);
+        if !self.result().is_empty() {
+            builder.without_product()?;
+        }
+        builder.route.stages.append(&mut builder.last);
+        Ok(builder.route)
+    }
+
+    pub(super) const fn result(&self) -> Array {
         match self.pass {
             ConvPass::Forward => self.tensors[2],
             ConvPass::InputGradient => self.tensors[0],
@@ -152,6 +191,9 @@ impl fmt::Display for Convolution {
             "{:?} of X {x}, W {w}, Y {y}, with strides, paddings and dilations {slides:?}",
             self.pass
         )?;
+        if self.pass == ConvPass::InputGradient && self.c.is_some() {
+            f.write_str(", added to a tensor")?;
+        }
         f.write_str(if self.allows_tf32 { ", in tf32" } else { "" })
     }
 }
@@ -160,18 +202,29 @@ const fn spatial(array: &Array) -> [usize; 3] {
     [array.shape[1], array.shape[2], array.shape[3]]
 }
 
-struct Builder<'a> {
-    convolution: &'a Convolution,
+pub(super) struct Builder<'a> {
+    pub(super) convolution: &'a Convolution,
     lowering: Lowering,
-    route: Route,
-    /// The copies into the result, which wait until nothing more reads it as C.
-    last: Vec<Stage>,
+    pub(super) route: Route,
+    /// What writes to the result, and so waits until nothing more reads it as C.
+    pub(super) last: Vec<Stage>,
     /// Whether every part of the result must wait for that.
-    has_gaps: bool,
+    pub(super) has_gaps: bool,
     has_padded: bool,
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    const fn new(convolution: &'a Convolution, lowering: Lowering, workspace: u64) -> Self {
+        Self {
+            convolution,
+            lowering,
+            route: Route::at(workspace),
+            last: Vec::new(),
+            has_gaps: false,
+            has_padded: false,
+        }
+    }
+
     fn forward(&mut self) -> Result<()> {
         let Convolution {
             tensors: [x, w, _],
@@ -187,7 +240,10 @@ impl Builder<'_> {
                 (x, w, creases.map(|own| own.rest))
             }
         };
-        self.convolve(x, w, slides, [Comb::ALL; 3])
+        let [a, b] = self.operands(x, w, slides);
+        let target = self.target([Comb::ALL; 3], Array::by_pixels, IMAGE_ORDER)?;
+        self.route.stages.push(self.product(a, b, target));
+        Ok(())
     }
 
     fn input_gradient(&mut self) -> Result<()> {
@@ -199,6 +255,9 @@ impl Builder<'_> {
         if self.lowering.fold.is_some() {
             dy = self.in_vectors("DY", dy, dy.pointwise(), IMAGE_ORDER);
         }
+        if self.lowering.phases == Phases::Merged {
+            return self.merged_phases(dy);
+        }
         let (phases, has_gaps) = Phase::all(slides, spatial(&dx));
         self.has_gaps = has_gaps;
         for phase in &phases {
@@ -206,12 +265,15 @@ impl Builder<'_> {
             if taps.shape[4] != dy.shape[4] {
                 taps = self.in_vectors("W", taps, taps.pointwise(), FILTER_ORDER);
             }
-            self.convolve(
-                dy,
-                taps,
-                phase.map(|axis| axis.slide),
-                phase.map(|axis| axis.pixels),
-            )?;
+            let pixels = phase.map(|axis| axis.pixels);
+            let [a, b] = self.operands(dy, taps, phase.map(|axis| axis.slide));
+            if self.lowering.phases == Phases::ByPixels {
+                let target = self.target_by_pixels(pixels)?;
+                self.last.push(self.product(a, b, target));
+            } else {
+                let target = self.target(pixels, Array::by_pixels, IMAGE_ORDER)?;
+                self.route.stages.push(self.product(a, b, target));
+            }
         }
         if phases.len() > 1 {
             self.route.note(format_args!("in {} phases", phases.len()));
@@ -225,14 +287,47 @@ impl Builder<'_> {
         Ok(())
     }
 
-    /// The product for some pixels of the result.
-    fn convolve(
-        &mut self,
-        image: Array,
-        filter: Array,
-        slides: [Slide; 3],
-        pixels: [Comb; 3],
-    ) -> Result<()> {
+    /// The gradient of the image after space-to-depth, which is then undone.
+    fn merged_phases(&mut self, dy: Array) -> Result<()> {
+        let Convolution {
+            tensors: [dx, w, _],
+            slides,
+            ..
+        } = *self.convolution;
+        let merged = [0, 1, 2].map(|axis| Phase::merged(slides[axis], dx.shape[1 + axis]));
+        let mut taps = self
+            .in_vectors("W", w, merged.map(|[blocks, _]| blocks), FILTER_ORDER)
+            .reversed();
+        if taps.shape[4] != dy.shape[4] {
+            taps = self.in_vectors("W", taps, taps.pointwise(), FILTER_ORDER);
+        }
+        let [a, b] = self.operands(dy, taps, merged.map(|[_, slide]| slide));
+
+        let [depth, height, width] = merged.map(|[_, slide]| slide.outputs);
+        let shape = [dx.shape[0], depth, height, width, taps.shape[0], 1];
+        let sums = self.scratch(dx.packed(shape, IMAGE_ORDER));
+        let [deep, high, wide] = slides.map(|slide| slide.stride);
+        let link = |phase: usize| {
+            let starts = [phase / wide / high, phase / wide % high, phase % wide];
+            let combs = [0, 1, 2].map(|axis| Comb {
+                start: starts[axis],
+                step: slides[axis].stride,
+            });
+            let place = Array {
+                shape: dx.combed(combs).shape,
+                ..sums
+            };
+            (combs, place.advanced(phase * dx.shape[4]).tidied())
+        };
+        self.route.note("its phases merged");
+        let links = Vec::from_iter((0..deep * high * wide).map(link));
+        let target = self.target_apart(packed(sums.by_pixels()), &links, |_| None)?;
+        self.route.stages.push(self.product(a, b, target));
+        Ok(())
+    }
+
+    /// A and B of a forward convolution.
+    fn operands(&mut self, image: Array, filter: Array, slides: [Slide; 3]) -> [Source; 2] {
         let a = self.patches(image, slides);
         // Only the loaders of a plain product, and those that go by element, take any filter.
         let takes_any = a.is_strided() || !image.has_vectors();
@@ -255,9 +350,7 @@ impl Builder<'_> {
                 pitch: stencil.pitch,
             };
         }
-        let target = self.target(pixels, Array::by_pixels, IMAGE_ORDER)?;
-        self.multiply(a, b, target);
-        Ok(())
+        [a, b]
     }
 
     fn filter_gradient(&mut self) -> Result<()> {
@@ -288,7 +381,11 @@ impl Builder<'_> {
             let links = unfolded(dw, sums, fold, creases.map(|own| own.of_filter));
             self.target_apart(packed(as_matrices(&sums)), &links, |_| None)?
         };
-        self.multiply(a.transposed(), Source::strided(b.transposed()), target);
+        self.route.stages.push(self.product(
+            a.transposed(),
+            Source::strided(b.transposed()),
+            target,
+        ));
         Ok(())
     }
 
@@ -314,11 +411,11 @@ impl Builder<'_> {
                 ..target.d.absent()
             })
         });
-        self.multiply(a, b, target);
+        self.route.stages.push(self.product(a, b, target));
         Ok(())
     }
 
-    fn multiply(&mut self, a: Source, b: Source, target: Target) {
+    fn product(&self, a: Source, b: Source, target: Target) -> Stage {
         // Only whole vectors reach the tensor cores as `tf32`.
         let has_vectors = |source: &Source| match source.view {
             SourceView::Patches { .. } => source.is_gathered_in(4),
@@ -331,7 +428,7 @@ impl Builder<'_> {
         } else {
             job
         };
-        self.route.stages.push(Stage::Product(job));
+        Stage::Product(job)
     }
 
     /// The im2col view of an image.
@@ -341,15 +438,11 @@ impl Builder<'_> {
             (slide.outputs, slide.taps, slide.padding) == (extent, 1, 0)
                 && (slide.stride == 1 || extent == 1)
         };
-        // A phase with one tap needs the kernels for small groups as much as the others do.
-        let Convolution {
-            pass,
-            tensors: [_, w, _],
-            ..
-        } = self.convolution;
-        let is_narrow = *pass == ConvPass::InputGradient
-            && are_small_groups([w.shape[5], w.shape[0], w.shape[4]]);
+        // The kernels for small groups and those that store by pixels take only im2col views.
+        let is_narrow = self.convolution.has_small_groups()
+            && (self.convolution.pass == ConvPass::InputGradient || image.shape[4] < 4);
         if !is_narrow
+            && self.lowering.phases != Phases::ByPixels
             && slides.iter().zip(&image.shape[1..]).all(is_plain)
             && let Some(matrices) = image.by_pixels()
         {
@@ -373,6 +466,16 @@ impl Builder<'_> {
         slides: [Slide; 3],
         order: [usize; 6],
     ) -> Array {
+        if self.convolution.has_small_groups() {
+            // Their kernels' vectors run across groups, and take any filter.
+            let is_ready =
+                order == FILTER_ORDER || array.strides == array.packed(array.shape, order).strides;
+            return if is_ready {
+                array
+            } else {
+                self.copied(name, array, order)
+            };
+        }
         let stencil = array.stencil(slides);
         let channels = stencil.columns().next_multiple_of(array.vector());
         if slides == array.pointwise() && channels == array.shape[4] {
@@ -413,7 +516,7 @@ impl Builder<'_> {
 
     fn copied(&mut self, name: &str, array: Array, order: [usize; 6]) -> Array {
         let copy = self.scratch(array.packed(array.shape, order));
-        let verb = if array.strides[4] > 1 {
+        let verb = if array.is_channels_first() {
             "transposed"
         } else {
             "repacked"
@@ -426,89 +529,13 @@ impl Builder<'_> {
         copy
     }
 
-    /// With an alpha of zero, the operands are not read.
     fn prepare(&mut self, transfer: Transfer) {
-        if self.convolution.finish.has_product() {
-            self.route.stages.push(Stage::Transfer(transfer));
-        }
+        self.route.stages.push(Stage::Transfer(transfer));
     }
 
-    fn scratch(&mut self, mut array: Array) -> Array {
+    pub(super) fn scratch(&mut self, mut array: Array) -> Array {
         array.address.address = self.route.workspace.reserve(array.bytes());
         array
-    }
-
-    /// Where a product leaves a part of the result: in place if that is a batch of matrices.
-    fn target(
-        &mut self,
-        combs: [Comb; 3],
-        as_matrices: impl Fn(&Array) -> Option<Matrices>,
-        order: [usize; 6],
-    ) -> Result<Target> {
-        let result = self.convolution.result().combed(combs);
-        let of_addend = |addend: &Array| as_matrices(&addend.combed(combs));
-        let Some(d) = as_matrices(&result).filter(|_| !self.has_gaps) else {
-            let sums = self.scratch(result.packed(result.shape, order));
-            return self.target_apart(packed(as_matrices(&sums)), &[(combs, sums)], of_addend);
-        };
-        self.with_addends(d, &[(combs, result)], of_addend)
-    }
-
-    /// A target in the workspace, which is copied to the result at the end.
-    fn target_apart(
-        &mut self,
-        d: Matrices,
-        links: &[Link],
-        of_addend: impl Fn(&Array) -> Option<Matrices>,
-    ) -> Result<Target> {
-        let result = self.convolution.result();
-        let verb = if result.strides[4] > 1 {
-            "transposed"
-        } else {
-            "copied"
-        };
-        self.route
-            .note(format_args!("the result {verb} from the workspace"));
-        for &(combs, from) in links {
-            let to = result.combed(combs);
-            self.last.push(Stage::Transfer(Transfer::Copy { from, to }));
-        }
-        self.with_addends(d, links, of_addend)
-    }
-
-    /// One addend that is no batch of matrices is first copied to where the sums go.
-    fn with_addends(
-        &mut self,
-        d: Matrices,
-        links: &[Link],
-        of_addend: impl Fn(&Array) -> Option<Matrices>,
-    ) -> Result<Target> {
-        let Convolution {
-            c, bias, finish, ..
-        } = *self.convolution;
-        let mut is_taken = [c, bias]
-            .iter()
-            .flatten()
-            .any(|addend| addend.address == d.address);
-        let mut matrices = |addend: Option<Array>| {
-            let Some(addend) = addend else {
-                return Ok(d.absent());
-            };
-            if let Some(matrices) = of_addend(&addend) {
-                return Ok(matrices);
-            }
-            if std::mem::replace(&mut is_taken, true) {
-                return Err(Error::Addends);
-            }
-            for &(combs, to) in links {
-                let from = addend.combed(combs);
-                self.route
-                    .stages
-                    .push(Stage::Transfer(Transfer::Copy { from, to }));
-            }
-            Ok(d)
-        };
-        Ok(finish.with(d, matrices(c)?, matrices(bias)?))
     }
 }
 
@@ -529,7 +556,7 @@ fn is_reshaped(array: &Array, slides: [Slide; 3], order: [usize; 6]) -> bool {
         && inner.all(|slide| slide.outputs == 1)
 }
 
-fn packed(matrices: Option<Matrices>) -> Matrices {
+pub(super) fn packed(matrices: Option<Matrices>) -> Matrices {
     matrices.expect("the workspace's arrays have no gaps")
 }
 

@@ -6,6 +6,7 @@ mod fold;
 mod geometry;
 mod lowering;
 mod phase;
+mod results;
 
 use std::marker::PhantomData;
 

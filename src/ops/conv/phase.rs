@@ -30,6 +30,30 @@ impl Phase {
         (phases, has_gaps)
     }
 
+    /// All the phases of an axis with no dilation at once. The first slide cuts the filter into blocks
+    /// that have a tap for each phase, and the second moves those over the gradient of the result.
+    pub(super) fn merged(forward: Slide, extent: usize) -> [Slide; 2] {
+        let (stride, padding) = (forward.stride as isize, forward.padding);
+        // Pixel `m·stride + j` takes tap `u·stride + j + padding` from output `m − u`.
+        let first = (-padding).div_euclid(stride);
+        let last = (forward.taps as isize - 1 - padding).div_euclid(stride);
+        let blocks = Slide {
+            outputs: (last + 1 - first) as usize,
+            taps: forward.stride,
+            stride: forward.stride,
+            dilation: 1,
+            padding: -(first * stride + padding),
+        };
+        let slide = Slide {
+            outputs: extent.div_ceil(forward.stride),
+            taps: blocks.outputs,
+            stride: 1,
+            dilation: -1,
+            padding: first,
+        };
+        [blocks, slide]
+    }
+
     fn along(forward: Slide, extent: usize) -> Vec<Self> {
         let (stride, dilation) = (forward.stride as isize, forward.dilation);
         let common = greatest_common_divisor(stride, dilation);

@@ -14,7 +14,7 @@ use core::ops::Range;
 pub use addend::Addend;
 pub use reduced::{Arrivals, PartialSums, Reduced, ReducedHost};
 pub use steps::{AddBias, AddBiasHost, AddScaled, AddScaledHost, Scale};
-pub use stores::{ThroughShared, ThroughSharedHost, TmaStore};
+pub use stores::{PixelStore, ThroughShared, ThroughSharedHost, TmaStore};
 use tilewright_device::{
     Argument, Fragment, Shared, Warpgroup, WarpgroupTile, Warpgroups, WgmmaWidth, Work,
 };

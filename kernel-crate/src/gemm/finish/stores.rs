@@ -3,7 +3,7 @@
 use tilewright_device::thread::sync_warp;
 use tilewright_device::{
     Argument, ByRows, ConvertFrom, GlobalTensorMut, LdsTile, Matrices, Overlay, Panels, StoreQueue,
-    SumTile, TmaBatchMut, TmaStorage, WgmmaWidth, Window, copy, for_each_rolled,
+    SumTile, TmaBatchMut, TmaPixelsMut, TmaStorage, WgmmaWidth, Window, copy, for_each_rolled,
 };
 use tilewright_layout::storage::Storage;
 use tilewright_layout::{
@@ -49,6 +49,58 @@ where
         });
         // If one thread's branch ran on into the loop over tiles, `ptxas` would take that to diverge.
         sync_warp();
+    }
+}
+
+/// As [`TmaStore`], to any view of some images, whose pixels are the rows of one result.
+///
+/// With a stride, the gradient of an image has a product for each such view.
+pub type PixelStore<Out, Width> = TmaPixelsMut<Out, Panels<Out, (Const<64>, Width), ByRows>>;
+
+impl<T, Sum, Out, Width> Finish<T, Sum> for PixelStore<Out, Width>
+where
+    T: Tiling<N: WgmmaWidth>,
+    Sum: Element,
+    Out: ConvertFrom<Sum>,
+    Width: WgmmaWidth,
+{
+    type Staging = StoreQueue<Out, Panels<Out, (Const<64>, Width), ByRows>>;
+
+    #[inline(always)]
+    fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>, queue: &mut Self::Staging) {
+        sums.for_each_columns::<Width>(|block, sums| {
+            let (rows, columns, _) = slab.block::<Width>(block);
+            let corner = (rows.start, columns.start / Width::SIZE);
+            self.store(queue, slab.warpgroup, corner, |staged| {
+                copy(&sums.convert::<Out>(), staged)
+            });
+        });
+        sync_warp();
+    }
+}
+
+impl<T, Sum, Out, L, Other> Finish<T, Sum> for Either<TmaPixelsMut<Out, L>, Other>
+where
+    T: Tiling<N: WgmmaWidth>,
+    Sum: Element,
+    Out: Element,
+    L: StaticLayout,
+    TmaPixelsMut<Out, L>: Finish<T, Sum>,
+    Other: Finish<T, Sum>,
+{
+    type Staging = Overlay<<TmaPixelsMut<Out, L> as Finish<T, Sum>>::Staging, Other::Staging>;
+
+    #[inline]
+    fn prepare(&self) {
+        self.second.prepare();
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>, staging: &mut Self::Staging) {
+        match self.first.is_empty() {
+            true => self.second.finish(slab, sums, &mut staging.1),
+            false => self.first.finish(slab, sums, &mut staging.0),
+        }
     }
 }
 
