@@ -125,6 +125,13 @@ fn random_problems_may_be_empty() {
 }
 
 #[test]
+#[ignore = "slow: a loop of 12,500 steps in one block"]
+fn a_long_loop_is_not_endless() {
+    let output = Folder::new().run("gemm -m 1 -n 1 -k 200000 --dtype f32 --splits 1");
+    assert!(output.contains("[1, 1] of f32"), "{output}");
+}
+
+#[test]
 fn bad_input_is_named_and_the_old_result_is_kept() {
     let folder = with_operands();
     folder.save("D.npy", &[1], &[7.0]);

@@ -182,8 +182,8 @@ fn each_byte_moves_about_once() {
     }
     for (shapes, limits) in [
         (grouped(&[56, 56], [3, 1, 1], 128, [1, 1]), [1.25; 3]),
-        // The phases of the input's gradient pass through the workspace.
-        (grouped(&[56, 56], [3, 2, 1], 64, [1, 1]), [1.25, 3.5, 1.25]),
+        // Each phase of the input's gradient reads all of DY.
+        (grouped(&[56, 56], [3, 2, 1], 64, [1, 1]), [1.25, 1.9, 1.25]),
         (grouped(&[56, 56], [7, 1, 1], 64, [1, 1]), [1.5; 3]),
         (grouped(&[56, 56], [3, 1, 1], 16, [4, 4]), [1.25; 3]),
         (grouped(&[1024], [5, 1, 1], 64, [1, 2]), [1.25; 3]),

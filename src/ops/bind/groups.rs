@@ -1,6 +1,6 @@
 //! The kernels for small groups, which take both operands in one parameter.
 
-use tilewright_device::{ByColumns, Halo, HaloPlan, Major};
+use tilewright_device::{ByColumns, Halo, HaloPlan, Major, Stencil};
 use tilewright_host::{DType, Scalar};
 use tilewright_layout::{Element, bf16};
 
@@ -8,6 +8,7 @@ use super::images::{is_image, patches};
 use super::{Bind, Feed, read};
 use crate::Result;
 use crate::ops::arrangement::Deal;
+use crate::ops::conv::greatest_common_divisor;
 use crate::ops::job::{Job, SourceView, Target};
 use crate::ops::variant::FromJob;
 use crate::ops::view::Matrices;
@@ -30,7 +31,11 @@ impl<T: Scalar + Element, M: Major, O: Bind<Target>> FromJob for (Halo<T, M>, O)
 
     fn bind<'a>(job: &Job, deal: &Deal) -> Result<Self::Host<'a>> {
         let target = target::<M>(job).expect("it takes the job");
-        Ok((plan(job)?.split(usize::bind(deal)?)?, O::bind(&target)?))
+        let mut plan = plan(job)?.split(usize::bind(deal)?)?;
+        if let Some(pixels) = job.target.pixels {
+            plan = plan.with_row_steps(row_steps(&pixels).1);
+        }
+        Ok((plan, O::bind(&target)?))
     }
 
     fn blocks((plan, _): &Self::Host<'_>, deal: &Deal) -> usize {
@@ -56,10 +61,50 @@ fn target<M: Major>(Job { target, .. }: &Job) -> Option<Target> {
     if M::CONTIGUOUS_MODE == ByColumns::CONTIGUOUS_MODE {
         return Some(*target);
     }
+    let target = &target
+        .pixels
+        .map_or(Some(*target), |pixels| spread(target, &pixels))?;
     Some(Target {
         d: joined(target.d)?,
         c: joined(target.c)?,
         bias: joined(target.bias)?,
+        ..*target
+    })
+}
+
+/// The largest stride on which all of a view's pixels lie, and how many of it each mode steps by.
+fn row_steps(pixels: &Stencil) -> (usize, [usize; 4]) {
+    let pitch = (pixels.strides[..4].iter().copied()).fold(0, greatest_common_divisor);
+    (
+        pitch,
+        [0, 1, 2, 3].map(|mode| pixels.strides[mode] / pitch.max(1)),
+    )
+}
+
+/// A target with a row for each of those strides, of which the kernel writes only the view's.
+fn spread(target: &Target, pixels: &Stencil) -> Option<Target> {
+    let (pitch, steps) = row_steps(pixels);
+    let reaches = steps
+        .iter()
+        .zip(pixels.shape)
+        .map(|(step, extent)| step * (extent - 1));
+    let ([.., columns, groups], [.., across, group]) = (pixels.shape, pixels.strides);
+    let extents = [1 + reaches.sum::<usize>(), columns, groups];
+    let repeated = |addend: Matrices| match addend.is_absent() {
+        true => Some(addend),
+        false => (addend.strides[0] == 0).then_some(Matrices { extents, ..addend }),
+    };
+    let d = Matrices {
+        extents,
+        strides: [pitch, across, group],
+        ..target.d
+    };
+    let (c, bias) = (repeated(target.c)?, repeated(target.bias)?);
+    (extents[0] <= i32::MAX as usize).then_some(Target {
+        d,
+        pixels: None,
+        c,
+        bias,
         ..*target
     })
 }

@@ -30,7 +30,7 @@ fn is_batch_of<Out: Scalar>(target: &Target) -> bool {
 
 impl<Out: Scalar + Element, Width: StaticExtent> Bind<Target> for PixelStore<Out, Width> {
     fn takes(target: &Target) -> bool {
-        target.d.dtype == Out::DTYPE && target.pixels.is_some()
+        target.d.dtype == Out::DTYPE && target.pixels.is_some_and(|pixels| pixels.shape[5] == 1)
     }
 
     fn bind<'a>(target: &Target) -> Result<Self::Host<'a>> {

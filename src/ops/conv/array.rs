@@ -107,6 +107,10 @@ impl Array {
         self.strides[4] > 1 || (self.shape[4] == 1 && self.strides[5] > self.strides[3])
     }
 
+    pub(super) const fn spatial(&self) -> [usize; 3] {
+        [self.shape[1], self.shape[2], self.shape[3]]
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }

@@ -1,10 +1,12 @@
 //! Convolution and its gradients, as implicit GEMMs.
 
 mod array;
+mod builder;
 mod copies;
 mod fold;
 mod geometry;
 mod lowering;
+mod operands;
 mod phase;
 mod results;
 
@@ -19,6 +21,7 @@ use self::array::Array;
 pub(super) use self::copies::Transfer;
 use self::geometry::Geometry;
 pub(super) use self::lowering::{Convolution, Lowering};
+pub(super) use self::phase::greatest_common_divisor;
 use super::options::{Options, option_methods};
 use super::problem::Problem;
 use super::route::Operation;

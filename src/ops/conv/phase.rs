@@ -56,7 +56,7 @@ impl Phase {
 
     fn along(forward: Slide, extent: usize) -> Vec<Self> {
         let (stride, dilation) = (forward.stride as isize, forward.dilation);
-        let common = greatest_common_divisor(stride, dilation);
+        let common = greatest_common_divisor(forward.stride, dilation as usize) as isize;
         let period = (stride / common) as usize;
         let phase = |start: usize| {
             // At output `o`, this tap reads pixel `o·stride + shift`.
@@ -86,7 +86,7 @@ impl Phase {
     }
 }
 
-const fn greatest_common_divisor(a: isize, b: isize) -> isize {
+pub(in crate::ops) const fn greatest_common_divisor(a: usize, b: usize) -> usize {
     if b == 0 {
         a
     } else {

@@ -1,8 +1,8 @@
 //! Where the products of a convolution leave their sums, and how C and the bias reach them.
 
 use super::array::{Array, Comb, IMAGE_ORDER};
+use super::builder::{Builder, packed};
 use super::copies::Transfer;
-use super::lowering::{Builder, packed};
 use crate::ops::job::Target;
 use crate::ops::route::Stage;
 use crate::ops::view::Matrices;
@@ -50,7 +50,7 @@ impl Builder<'_> {
         self.with_addends(d, of_addend, |_| (d, links.to_vec()))
     }
 
-    /// For a phase of an image's gradient, which TMA stores in place.
+    /// For a phase of an image's gradient, which is stored in place.
     pub(super) fn target_by_pixels(&mut self, combs: [Comb; 3]) -> Result<Target> {
         let result = self.convolution.result().combed(combs);
         let dense = result.packed(result.shape, IMAGE_ORDER);

@@ -22,6 +22,7 @@ pub struct HaloPlan<'a, T, M = ByRows> {
     other_strides: [usize; 3],
     boxes: Boxes,
     splits: usize,
+    row_steps: Option<[usize; 4]>,
     major: Invariant<M>,
 }
 
@@ -60,6 +61,7 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
             other_strides: other.descriptor().strides().into(),
             boxes: Boxes::new(stencil, filters, size_of::<T>(), is_gradient),
             splits: 1,
+            row_steps: None,
             major: PhantomData,
         };
         plan.split(1)
@@ -75,6 +77,23 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
             true => Err(LayoutError::Overflow),
             false => Ok(self),
         }
+    }
+
+    /// Numbers the result's rows by these steps for an image, and along its depth, height and width,
+    /// where by default they follow on. The result can then be a view of larger images.
+    ///
+    /// The numbers wrap at 2³².
+    #[must_use]
+    pub const fn with_row_steps(mut self, steps: [usize; 4]) -> Self {
+        self.row_steps = Some(steps);
+        self
+    }
+
+    /// What a step of one digit adds to the number of a pixel or of a column.
+    fn weight(&self, side: usize, digit: usize) -> u32 {
+        let inner = self.boxes.extents()[side].into_iter().take(digit);
+        let given = self.row_steps.filter(|_| side == 0);
+        given.map_or(inner.fold(1, usize::wrapping_mul), |steps| steps[3 - digit]) as u32
     }
 
     /// The pieces of work, of which a block takes one at a time.
@@ -125,6 +144,7 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
                     size: Small::new(boxes.sizes[side][digit]),
                     boxes: divisor(boxes.counts(side)[digit]),
                     bytes: bytes[side][digit] as u32,
+                    weight: self.weight(side, digit),
                 })
                 .into(),
             size: boxes.size(side) as u32,
@@ -250,6 +270,7 @@ struct Digit {
     size: Small,
     boxes: Divisor,
     bytes: u32,
+    weight: u32,
 }
 
 /// A pixel or a column of a box.
@@ -288,7 +309,7 @@ impl Side {
             let (digit, within) = (<[Digit; 4]>::from(self.digits)[3 - turn], within[3 - turn]);
             let at = origin[3 - turn] + within;
             place.bytes = place.bytes.wrapping_add(within.wrapping_mul(digit.bytes));
-            place.number = place.number.wrapping_mul(digit.extent).wrapping_add(at);
+            place.number = place.number.wrapping_add(at.wrapping_mul(digit.weight));
             place.is_inside &= at < digit.extent;
         });
         place
