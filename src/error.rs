@@ -60,7 +60,8 @@ pub enum Error {
         filters: Vec<usize>,
         expected: Vec<usize>,
     },
-    /// C and the bias of a convolution would each need a copy.
+    /// C and the bias of a convolution would each need a copy, which one does if its pixels or taps are
+    /// not evenly spaced in the order that a kernel writes the result in.
     #[error(
         "C and the bias would both have to be copied, as neither is evenly spaced in the order that the kernel \
          writes the result in: add them up first"

@@ -99,7 +99,8 @@ impl Build {
                 return Ok(None);
             };
             done.insert(arch);
-            let (rustc, sources) = shim.compile(arch)?;
+            let (mut rustc, sources) = shim.compile(arch)?;
+            rustc.is_incremental = !self.is_built_once();
             if env::var_os("TILEWRIGHT_CLIPPY").is_some() {
                 shim.clippy(arch)?;
             }
@@ -125,6 +126,12 @@ impl Build {
             println!("cargo::rerun-if-changed={}", input.display());
         }
         Ok(())
+    }
+
+    /// A dependency in a release build is seldom edited.
+    fn is_built_once(&self) -> bool {
+        matches!(self.location, Location::Dependency(_))
+            && env::var_os("PROFILE").is_some_and(|profile| profile == "release")
     }
 
     /// The most units for an architecture. The kernels of a unit share the work on the parts that

@@ -65,6 +65,8 @@ pub(crate) struct Rustc {
     pub(crate) libraries_version: String,
     /// Differs when the libraries' own code does: statics, and functions that are never inlined.
     pub(crate) code_version: String,
+    /// Keeping rustc's cache slows a first build by a tenth, and speeds those after an edit.
+    pub(crate) is_incremental: bool,
     /// Heads each error.
     failure: String,
 }
@@ -117,6 +119,7 @@ impl Rustc {
             libraries_version: cargo::fingerprint((&flags, times)),
             code_version: cargo::fingerprint((&flags, code)),
             flags,
+            is_incremental: true,
             failure,
         })
     }
@@ -128,14 +131,17 @@ impl Rustc {
     }
 
     /// Compiles a crate that uses `kernels` and `tilewright_device`, to `libunit.rlib` and
-    /// `unit.bc` beside its source. rustc keeps the last bitcode if nothing in it has changed.
+    /// `unit.bc` beside its source. If incremental, rustc keeps the last bitcode if nothing in it has
+    /// changed. The code is the same either way.
     pub(crate) fn optimise(&self, source: &Path) -> Result<()> {
         let mut command = self.command(source, "unit", "rlib");
         command.args(["--emit=link,llvm-bc", "-Clinker-plugin-lto"]);
-        command.arg(with_path(
-            "-Cincremental=",
-            &source.with_file_name("incremental"),
-        ));
+        if self.is_incremental {
+            command.arg(with_path(
+                "-Cincremental=",
+                &source.with_file_name("incremental"),
+            ));
+        }
         command.arg(with_path("--extern=kernels=", &self.kernel_library));
         command.args(
             (self.device_library.iter())

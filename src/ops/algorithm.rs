@@ -56,19 +56,23 @@ impl Algorithm {
     pub(crate) const fn needs(self) -> &'static str {
         match self {
             Self::Hopper => {
-                "it needs f16 or bf16 whose lines start at multiples of 16 bytes, or such lines along K of tf32 or i8"
+                "it needs f16 or bf16 whose lines start at multiples of 16 bytes, or such lines along K of tf32 or i8; a convolution needs channels that are such lines, and a filter's gradient f16 or bf16"
             }
             Self::HopperSmall => {
-                "it needs what `hopper` takes, or f16 or bf16 of which one operand has such lines"
+                "it needs what `hopper` takes, or f16 or bf16 of which one operand has such lines; a convolution needs f16 or bf16, and a filter's gradient a stride and a padding that TMA takes"
             }
             Self::HopperCluster => {
-                "it needs f16 or bf16 matrices that `hopper` takes, in an even number of 128-row tiles"
+                "it needs f16 or bf16 matrices that `hopper` takes, in an even number of 128-row tiles, and takes no convolution that is not a plain product"
             }
             Self::Multistage => {
                 "it needs a real type whose lines are whole, aligned vectors of 16 bytes"
             }
-            Self::Flexible => "it takes every type, but a convolution only in f16, bf16 or f32",
-            Self::Direct => "it takes only convolutions that are not a plain product",
+            Self::Flexible => {
+                "it takes every product, and every convolution but a filter's gradient"
+            }
+            Self::Direct => {
+                "it takes only convolutions, with a result whose channels are evenly spaced"
+            }
         }
     }
 }

@@ -104,19 +104,22 @@ impl Problem<'_> {
         let largest = (0..jobs.len()).rev().max_by(by_size).unwrap_or(0);
         let (mut strategies, mut others, mut menu) = (Vec::new(), route.overhead(), Vec::new());
         for (index, job) in jobs.iter().enumerate() {
-            if index == largest {
-                menu = self.strategies(job, self.overrides)?;
-                strategies.push(menu[0].1);
-                continue;
-            }
-            // An algorithm that was insisted on need not suit the lesser products.
-            let relaxed = Overrides {
+            let is_idle = job.a.matrices.extents[1] == 0
+                && matches!(self.operation, Operation::Convolution(_));
+            // An algorithm that was insisted on need not suit the lesser products, or one of nothing.
+            let relaxed = || Overrides {
                 algorithm: None,
                 ..self.overrides.clone()
             };
-            let all = self
-                .strategies(job, self.overrides)
-                .or_else(|_| self.strategies(job, &relaxed))?;
+            let all = match self.strategies(job, self.overrides) {
+                Err(_) if is_idle || index != largest => self.strategies(job, &relaxed())?,
+                all => all?,
+            };
+            if index == largest {
+                menu = all;
+                strategies.push(menu[0].1);
+                continue;
+            }
             let (time, best) =
                 (all.into_iter().min_by(|a, b| a.0.total_cmp(&b.0))).expect("it has a strategy");
             others += time;

@@ -19,7 +19,8 @@ use crate::{Error, Result};
 /// The choice of kernel for an operation, which holds no tensors and no memory.
 ///
 /// It serves every operation whose operands and result have the same types, shapes and strides, and
-/// are as aligned. The factors, C, the bias and the activation may differ. Keep one for each shape,
+/// are as aligned. The factors, C, the bias and the activation may differ, but for
+/// a convolution's addend that [needs a copy](crate::Error::Addends). Keep one for each shape,
 /// and give it tensors and a workspace of your own with `plan_with`, which neither allocates device
 /// memory nor waits. Of an operation with several products, the kernel, tile and splits that it
 /// tells are those of the largest.
@@ -123,6 +124,9 @@ impl Recipe {
     pub(super) fn new(operation: Operation, choice: &Choice) -> Result<Self> {
         let (route, strategies) = (&choice.route, choice.strategies.clone());
         let (mut workspace_bytes, mut multiply_adds) = (route.workspace.bytes, 0.0);
+        if let Ok(for_no_alpha) = operation.route_without_product(0) {
+            workspace_bytes = workspace_bytes.max(for_no_alpha.workspace.bytes);
+        }
         for (job, strategy) in route.jobs().zip(&strategies) {
             let arrangement = Arrangement::new(strategy, job, route.workspace)?;
             workspace_bytes = workspace_bytes.max(arrangement.workspace_bytes);
@@ -150,9 +154,12 @@ impl Recipe {
         workspace: u64,
         device: &Device,
     ) -> Result<Vec<Prepared<'a>>> {
-        let refuse = || Error::Recipe {
-            planned: self.operation.to_string(),
-            given: operation.to_string(),
+        let refuse = || {
+            let [planned, mut given] = [&self.operation, operation].map(Operation::to_string);
+            if given == planned {
+                given = "a C or a bias that needs a copy, which it was made without".to_owned();
+            }
+            Error::Recipe { planned, given }
         };
         if !self.operation.is_like(operation) {
             return Err(refuse());

@@ -280,7 +280,7 @@ fn in_groups<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
 }
 
 fn unfold<T: ConvInput<T>>(kernel: &str, survey: &Survey) {
-    let shapes = Convolution::new(&[1, 600, 3], &[8, 4, 3], 4, 0);
+    let shapes = Convolution::new(&[1, 601, 3], &[8, 4, 3], 4, 0);
     let mut layer = Layer::plain(shapes, ConvPass::Forward);
     layer.fusion.splits = None;
     let folded = |recipes: Vec<Recipe>| {
@@ -385,13 +385,25 @@ fn in_one_kernel_of_each_kind() {
     ]);
 }
 
-#[test]
-#[ignore = "slow: over a hundred kernels, each without each of its barriers"]
-fn in_every_kernel() {
+/// The kernels that have a barrier, and are products or are not.
+fn with_barriers(are_products: bool) -> impl Iterator<Item = &'static str> {
     let has_barriers = |ptx: &&Ptx| {
         ["bar.", "barrier."]
             .iter()
             .any(|name| ptx.for_emulator().contains(name))
     };
-    check(KERNELS.iter().filter(has_barriers).map(Ptx::entry));
+    let names = KERNELS.iter().filter(has_barriers).map(Ptx::entry);
+    names.filter(move |name| name.contains("gemm") == are_products)
+}
+
+#[test]
+#[ignore = "slow: about ninety kernels, each without each of its barriers"]
+fn in_every_product() {
+    check(with_barriers(true));
+}
+
+#[test]
+#[ignore = "slow: about fifty kernels, each without each of its barriers"]
+fn in_every_other_kernel() {
+    check(with_barriers(false));
 }

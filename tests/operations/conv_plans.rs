@@ -1,6 +1,8 @@
 //! What is chosen for convolutions, and the faults that other libraries have had in them.
 
-use tilewright::{Activation, Conv, ConvPass, Device, DeviceTensor, Error, Recipe, Stream, bf16};
+use tilewright::{
+    Activation, Algorithm, Conv, ConvPass, Device, DeviceTensor, Error, Recipe, Stream, bf16,
+};
 
 use crate::convolutions::PASSES;
 use crate::device;
@@ -105,7 +107,76 @@ fn patches_of_three_channels_go_through_the_tensor_cores() {
     let w = tensor(&device, &[1, 2, 14, 14, 3], [1; 1176]);
     let (y, recipe) = result(&device, Conv::new(&x, &w).stride(&[2, 14, 14]));
     assert_eq!(y, [1176.0, 2352.0]);
-    assert_ne!(recipe.algorithm(), Some(tilewright::Algorithm::Direct));
+    assert_ne!(recipe.algorithm(), Some(Algorithm::Direct));
+}
+
+#[test]
+fn the_gradient_of_patches_takes_a_launch_for_each_row_of_one() {
+    let device = device();
+    let dy = tensor(&device, &[1, 2, 2, 8], (0..32).map(|index| index / 8));
+    let w = tensor(&device, &[8, 16, 16, 3], [1; 8 * 768]);
+    let mut dx = DeviceTensor::<f32>::zeros(&device, &[1, 32, 32, 3]).unwrap();
+    let plan = Conv::input_gradient(&dy, &w, &[32, 32])
+        .stride(&[16])
+        .plan(&mut dx)
+        .unwrap();
+    assert!(plan.kernels().count() <= 20, "{}", plan.recipe());
+    plan.run(&Stream::new(&device).unwrap()).unwrap();
+    let expected = (0..32 * 96).map(|index| 8 * (index / (16 * 96) * 2 + index % 96 / 48));
+    assert_eq!(
+        dx.to_vec().unwrap(),
+        Vec::from_iter(expected.map(|value| value as f32))
+    );
+}
+
+#[test]
+fn too_many_phases_are_refused() {
+    let shapes: [&[usize]; 2] = [&[1, 65, 65, 64], &[8, 65, 65, 64]];
+    let configure = |conv: Conv<'static, bf16>| conv.stride(&[65]);
+    let error = Recipe::of_conv(&device(), ConvPass::InputGradient, shapes, configure).unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains("[1, 65, 65], but must be at most 4096"),
+        "{error}"
+    );
+}
+
+#[test]
+fn every_recipe_serves_an_alpha_of_zero() {
+    let device = device();
+    let dy = DeviceTensor::full(&device, &[4, 1, 1, 8], bf16::NAN).unwrap();
+    let w = DeviceTensor::full(&device, &[8, 2, 2, 64], bf16::NAN).unwrap();
+    let mut dx = DeviceTensor::zeros_strided(&device, &[4, 2, 2, 64], &[256, 2, 1, 4]).unwrap();
+    let conv = Conv::input_gradient(&dy, &w, &[2, 2]).stride(&[2]);
+    for recipe in conv.recipes(&dx).unwrap() {
+        dx.fill(1.0_f32).unwrap();
+        let mut workspace = DeviceTensor::zeros(&device, &[recipe.workspace_bytes()]).unwrap();
+        let plan = conv
+            .clone()
+            .alpha(0.0)
+            .beta(2.0)
+            .plan_with(&recipe, &mut workspace, &mut dx);
+        plan.unwrap().run(&Stream::new(&device).unwrap()).unwrap();
+        assert_eq!(dx.to_vec().unwrap(), [2.0; 1024], "{recipe}");
+    }
+}
+
+#[test]
+fn one_tap_in_small_groups_takes_no_tile_and_an_empty_batch_any_algorithm() {
+    let (device, shapes): (_, [&[usize]; 2]) = (device(), [&[1, 14, 14, 64], &[64, 1, 1, 4]]);
+    for pass in PASSES {
+        let recipe = Recipe::of_conv::<bf16, bf16>(&device, pass, shapes, |conv| conv.groups(16));
+        assert_eq!(recipe.unwrap().algorithm(), Some(Algorithm::Direct));
+    }
+    let empty = tensor(&device, &[0, 8, 8], []);
+    for &algorithm in Algorithm::ALL {
+        let (dw, _) = result(
+            &device,
+            Conv::filter_gradient(&empty, &empty, &[1]).algorithm(algorithm),
+        );
+        assert_eq!(dw, [0.0; 64]);
+    }
 }
 
 #[test]

@@ -308,6 +308,7 @@ fn every_way_to_store_the_phases_of_a_gradient() {
             beta: 1,
             c,
             has_bias,
+            splits: None,
             ..Fusion::PLAIN
         };
         let seen = std::cell::RefCell::new(std::collections::BTreeSet::new());

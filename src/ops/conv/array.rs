@@ -96,6 +96,25 @@ impl Array {
         self
     }
 
+    /// With `next` as one more group, if it is like the others and follows them at their spacing.
+    pub(super) fn extended(mut self, next: &Self) -> Option<Self> {
+        let bytes = next.address.address.checked_sub(self.address.address)? as usize;
+        let (groups, distance) = (self.shape[5], bytes / self.dtype.bytes());
+        let stride = if groups == 1 {
+            distance
+        } else {
+            self.strides[5]
+        };
+        let is_like = (
+            next.dtype,
+            &next.shape[..5],
+            &next.strides[..5],
+            next.shape[5],
+        ) == (self.dtype, &self.shape[..5], &self.strides[..5], 1);
+        (self.shape[5], self.strides[5]) = (groups + 1, stride);
+        (is_like && stride.checked_mul(groups) == Some(distance)).then_some(self)
+    }
+
     /// A filter that takes the result's channels to the image's.
     pub(super) const fn reversed(mut self) -> Self {
         self.shape.swap(0, 4);

@@ -40,6 +40,15 @@ impl<'a> Builder<'a> {
         }
     }
 
+    pub(super) fn into_route(mut self) -> Route {
+        self.route.stages.append(&mut self.last);
+        self.route.stages.dedup_by(|next, last| match (last, next) {
+            (Stage::Transfer(last), Stage::Transfer(next)) => last.absorbs(next),
+            _ => false,
+        });
+        self.route
+    }
+
     pub(super) fn forward(&mut self) -> Result<()> {
         let Convolution {
             tensors: [x, w, _],
@@ -73,7 +82,7 @@ impl<'a> Builder<'a> {
         if self.lowering.phases == Phases::Merged {
             return self.merged_phases(dy);
         }
-        let (phases, has_gaps) = Phase::all(slides, dx.spatial());
+        let (phases, has_gaps) = Phase::all(slides, dx.spatial())?;
         self.has_gaps = has_gaps;
         for phase in &phases {
             let mut taps = w.reversed().combed(phase.map(|axis| axis.taps));

@@ -24,6 +24,30 @@ pub(in crate::ops) enum Transfer {
 }
 
 impl Transfer {
+    /// Takes in a copy that goes on from it at even steps, as one more group.
+    pub(super) fn absorbs(&mut self, next: &Self) -> bool {
+        let (
+            Self::Copy { from, to },
+            Self::Copy {
+                from: next_from,
+                to: next_to,
+            },
+        ) = (self, next)
+        else {
+            return false;
+        };
+        // Only neighbouring channels of the target, so that the two are of one tensor.
+        match (from.extended(next_from), to.extended(next_to)) {
+            (Some(all_from), Some(all_to))
+                if all_to.strides[5] == to.shape[4] * to.strides[4].max(1) =>
+            {
+                (*from, *to) = (all_from, all_to);
+                true
+            }
+            _ => false,
+        }
+    }
+
     /// Its time in microseconds.
     pub(in crate::ops) fn estimate(&self) -> f64 {
         match self {

@@ -8,10 +8,10 @@ use super::ConvPass;
 use super::array::Array;
 use super::builder::Builder;
 use super::fold::Fold;
-use crate::Result;
 use crate::ops::job::{Target, are_small_groups};
 use crate::ops::options::Overrides;
 use crate::ops::route::Route;
+use crate::{Algorithm, Error, Result};
 
 /// The bytes of one tap that TMA brings in a step.
 pub(super) const STEP_BYTES: usize = 128;
@@ -40,6 +40,8 @@ pub(in crate::ops) struct Lowering {
     /// Whether each tap counts as whole steps, so that TMA can load it.
     pub(super) pads_taps: bool,
     pub(super) phases: Phases,
+    /// Whether a plain product stays an im2col view, as the kernels for small groups need.
+    pub(super) is_direct: bool,
 }
 
 /// How the phases of an image's gradient reach it.
@@ -92,10 +94,13 @@ impl Convolution {
             }
             let is_dense = |own: &Slide| own.dilation == 1 && own.stride <= own.taps;
             let is_shallow = x.shape[4] * y.dtype.bytes() < STEP_BYTES;
-            if is_shallow && !is_grouped && self.slides.iter().all(is_dense) {
+            let may_merge = is_shallow && !is_grouped && overrides.splits != Some(1);
+            if may_merge && self.slides.iter().all(is_dense) {
                 phases.push(Phases::Merged);
             }
         }
+        let is_direct =
+            (overrides.algorithm).map_or(self.has_small_groups(), |own| own == Algorithm::Direct);
         let mut all = Vec::new();
         for (&fold, &pads_taps) in folds
             .iter()
@@ -105,6 +110,7 @@ impl Convolution {
                 fold,
                 pads_taps,
                 phases,
+                is_direct,
             }));
         }
         all
@@ -113,6 +119,25 @@ impl Convolution {
     pub(super) fn has_small_groups(&self) -> bool {
         let [filters, .., channels, groups] = self.tensors[1].shape;
         groups > 1 && are_small_groups([groups, channels, filters])
+    }
+
+    /// Refuses what would make a side of a product too long.
+    pub(super) fn check_counts(&self) -> Result<()> {
+        let [_, w, y] = self.tensors;
+        let count = |extents: &[usize]| extents.iter().copied().fold(1, usize::saturating_mul);
+        let counts = [
+            ("the number of pixels in Y", count(&y.shape[..4])),
+            ("the size of one filter", count(&w.shape[1..5])),
+            ("the number of filters in a group", w.shape[0]),
+            ("the number of groups", w.shape[5]),
+        ];
+        match counts
+            .into_iter()
+            .find(|&(_, extent)| extent > i32::MAX as usize)
+        {
+            Some((what, extent)) => Err(Error::TooLarge { what, extent }),
+            None => Ok(()),
+        }
     }
 
     /// A gradient has few kernels, so it always may.
@@ -138,8 +163,7 @@ impl Convolution {
             ConvPass::InputGradient => builder.input_gradient()?,
             ConvPass::FilterGradient => builder.filter_gradient()?,
         }
-        builder.route.stages.append(&mut builder.last);
-        Ok((builder.has_padded == lowering.pads_taps).then_some(builder.route))
+        Ok((builder.has_padded == lowering.pads_taps).then(|| builder.into_route()))
     }
 
     /// The route for an alpha of zero, which reads no operand.
@@ -148,8 +172,7 @@ impl Convolution {
         if !self.result().is_empty() {
             builder.without_product()?;
         }
-        builder.route.stages.append(&mut builder.last);
-        Ok(builder.route)
+        Ok(builder.into_route())
     }
 
     pub(super) const fn result(&self) -> Array {
@@ -187,9 +210,6 @@ impl fmt::Display for Convolution {
             "{:?} of X {x}, W {w}, Y {y}, with strides, paddings and dilations {slides:?}",
             self.pass
         )?;
-        if self.pass == ConvPass::InputGradient && self.c.is_some() {
-            f.write_str(", added to a tensor")?;
-        }
         f.write_str(if self.allows_tf32 { ", in tf32" } else { "" })
     }
 }

@@ -276,6 +276,9 @@ impl<'a, T: ConvInput<Out>, Out: Scalar> Conv<'a, T, Out> {
             finish,
             allows_tf32: self.allows_tf32 && T::DTYPE == DType::F32,
         };
+        if !shape.contains(&0) {
+            convolution.check_counts()?;
+        }
         let operation = Operation::Convolution(convolution);
         Ok(self.options.problem(operation, [first, second], result))
     }

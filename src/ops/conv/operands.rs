@@ -51,9 +51,7 @@ impl Builder<'_> {
                 && (slide.stride == 1 || extent == 1)
         };
         // The kernels for small groups and those that store by pixels take only im2col views.
-        let is_narrow = self.convolution.has_small_groups()
-            && (self.convolution.pass == ConvPass::InputGradient || image.shape[4] < 4);
-        if !is_narrow
+        if !self.lowering.is_direct
             && self.lowering.phases != Phases::ByPixels
             && slides.iter().zip(&image.shape[1..]).all(is_plain)
             && let Some(matrices) = image.by_pixels()

@@ -6,6 +6,10 @@
 use tilewright_device::Slide;
 
 use super::array::Comb;
+use crate::{Error, Result};
+
+/// Each is planned and launched by itself.
+const MOST_PHASES: usize = 4096;
 
 /// A phase along one axis.
 #[derive(Clone, Copy, Debug)]
@@ -18,16 +22,24 @@ pub(super) struct Phase {
 
 impl Phase {
     /// Every phase of an image of these extents, and whether they leave out any pixel.
-    pub(super) fn all(slides: [Slide; 3], extents: [usize; 3]) -> (Vec<[Self; 3]>, bool) {
+    pub(super) fn all(slides: [Slide; 3], extents: [usize; 3]) -> Result<(Vec<[Self; 3]>, bool)> {
         let axes = [0, 1, 2].map(|axis| Self::along(slides[axis], extents[axis]));
         let has_gaps = (0..3).any(|axis| axes[axis].len() < slides[axis].stride.min(extents[axis]));
+        let counts = axes.each_ref().map(Vec::len);
+        if counts.into_iter().fold(1, usize::saturating_mul) > MOST_PHASES {
+            return Err(Error::Option {
+                option: "number of phases along each axis, which is the smaller of the stride and the filter,",
+                values: counts.to_vec(),
+                expected: "at most 4096 in all",
+            });
+        }
         let mut phases = Vec::new();
         for &depth in &axes[0] {
             for &height in &axes[1] {
                 phases.extend(axes[2].iter().map(|&width| [depth, height, width]));
             }
         }
-        (phases, has_gaps)
+        Ok((phases, has_gaps))
     }
 
     /// All the phases of an axis with no dilation at once. The first slide cuts the filter into blocks
