@@ -213,10 +213,7 @@ fn each_pass_of_resnet_50_has_a_plan_and_its_useful_share() {
                 "{plan}"
             );
             let share = plan["useful_share"].as_f64().unwrap();
-            // Its four phases have 12 columns together, and the narrowest tile has 64.
-            let is_narrow = plan["name"] == "input_gradient/resnet50.conv1";
-            let least = if is_narrow { 0.14 } else { 0.4 };
-            assert!((least..=1.0).contains(&share), "{plan}");
+            assert!((0.4..=1.0).contains(&share), "{plan}");
         }
     }
 }

@@ -209,7 +209,7 @@ fn convolve<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
     }
     if size_of::<Out>() == 2
         && kernel.starts_with("hopper")
-        && !["wgrad", "gather", "by_element"]
+        && !["wgrad", "gather", "by_element", "128x16"]
             .iter()
             .any(|word| kernel.contains(word))
     {

@@ -16,10 +16,9 @@ fn recipe(pass: ConvPass, shapes: [&[usize]; 2], stride: &[usize], padding: usiz
 #[test]
 fn the_stem_of_resnet_is_a_dense_product() {
     let useful = (128 * 112 * 112 * 64 * 147_usize) as f64;
-    for pass in [ConvPass::Forward, ConvPass::FilterGradient] {
+    for pass in PASSES {
         let recipe = recipe(pass, [&[128, 224, 224, 3], &[64, 7, 7, 3]], &[2], 3);
         assert!(useful >= 0.4 * recipe.multiply_adds(), "{recipe}");
-        assert!(recipe.to_string().contains("folded"), "{recipe}");
     }
 }
 

@@ -32,6 +32,7 @@ family! {
     HopperSmall:
     hopper_small_conv for [bf16, f16] {
         = Forward[64, 6, 2];
+        tile_128x16 = FewFilters[];
         by_element = OnHopperByElement[];
         wgrad = OfFilter[64, 8, 1];
     }
@@ -81,6 +82,8 @@ type Forward<T, const N: usize, const STAGES: usize, const TEAMS: usize> = Stori
     ByTma<T, N, STAGES, TEAMS>,
     Either<PixelStore<T, Const<64>>, <T as Input>::StoreIn<Const<N>, ByRows>>,
 >;
+/// For a network's last layer, and the input's gradient of its first.
+type FewFilters<T> = OnHopper<T, ByTma<T, 16, 8, 2>>;
 /// On Hopper, the type of a `tf32` operand is its element's.
 type InWords<T, const N: usize, const STAGES: usize, const TEAMS: usize> =
     OnHopper<<T as ampere::Input>::Element, ByTma<<T as ampere::Input>::Element, N, STAGES, TEAMS>>;
