@@ -18,12 +18,16 @@ use crate::products::Product;
 
 /// Instructions that no check misses: their source file, how their names start, and the most that
 /// one kernel has.
-const SPARE: [(&str, &str, usize); 13] = [
+const SPARE: [(&str, &str, usize); 16] = [
     // It frees the staging for a block's next tile, and a stock launch gives each block one.
     ("multistage.rs", "bar.sync", 1),
     // The last wait has only empty groups left. A kernel that loads by element has no others.
     ("multistage.rs", "cp.async.wait_group", 2),
     ("multistage.rs", "cp.async.commit_group", 4),
+    // The same two reasons hold for the pass that folds an image.
+    ("unfolding.rs", "bar.sync", 1),
+    ("unfolding.rs", "cp.async.wait_group", 2),
+    ("unfolding.rs", "cp.async.commit_group", 2),
     // After each kind of TMA store, only so that `ptxas` sees the warp converge.
     ("stores.rs", "bar.warp.sync", 4),
     // A stage or a turn is handed on after a warp barrier, in case lanes read for themselves.
@@ -43,6 +47,13 @@ const SPARE: [(&str, &str, usize); 13] = [
     ("hopper.rs", "griddepcontrol.wait", 1),
     // A cluster's producer waits at the end for each stage, and the last is freed after the others.
     ("hopper.rs", "mbarrier.try_wait", 3),
+];
+
+/// A Hopper producer that loads by element has only empty groups of `cp.async`.
+const SPARE_BY_ELEMENT: [(&str, &str, usize); 3] = [
+    ("main_loop.rs", "cp.async.commit_group", 1),
+    ("main_loop.rs", "cp.async.wait_group", 1),
+    ("hopper.rs", "cp.async.wait_group", 1),
 ];
 
 /// Those that no run reaches, in the same form.
@@ -179,13 +190,13 @@ fn convolve<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
     // An odd count of channels is copied by element.
     let odd = usize::from(kernel.contains("by_element"));
     let is_of_filter = kernel.contains("wgrad");
-    // Two taps share the rows or the depth of the product.
+    // One tap with a stride gives the product exactly these extents, and is still no plain one.
     let layer = |[rows, filters, depth]: [usize; 3]| {
         let (pass, pixels, channels) = match is_of_filter {
-            true => (ConvPass::FilterGradient, depth, rows / 2),
-            false => (ConvPass::Forward, rows, depth / 2 - odd),
+            true => (ConvPass::FilterGradient, depth, rows),
+            false => (ConvPass::Forward, rows, depth - odd),
         };
-        let shapes = Convolution::new(&[1, pixels + 1, channels], &[filters, 2, channels], 1, 0);
+        let shapes = Convolution::new(&[1, 2 * pixels, channels], &[filters, 1, channels], 2, 0);
         Layer {
             allows_tf32: kernel.contains("tf32"),
             ..Layer::plain(shapes, pass)
@@ -199,10 +210,6 @@ fn convolve<T: ConvInput<Out>, Out: Scalar>(kernel: &str, survey: &Survey) {
     for way in ways(rows, columns) {
         let mut layer = layer([way.tiles * rows, columns, way.steps * depth]);
         (layer.frames[2], layer.fusion) = (way.result, way.fusion());
-        if is_of_filter && way.result.offset > 1 {
-            // A gap after each tap would send the result through the workspace.
-            layer.frames[2] = Frame::PACKED;
-        }
         let choice = Choice::Among(&|recipes| plainest(kernel, recipes));
         let ran = layer.check::<T, Out>(&way.device(survey, 1), choice);
         assert!(!ran.unwrap().is_empty(), "{kernel} did not run");
@@ -349,12 +356,13 @@ fn check<'k>(kernels: impl IntoIterator<Item = &'k str>) {
             .filter(|(name, _)| name == kernel)
         {
             let source = spare.source.unwrap();
-            let list: &[_] = if spare.executions > 0 {
-                &SPARE
-            } else {
-                &UNREACHED
+            let is_by_element = kernel.contains("by_element") || kernel.contains("_any_");
+            let lists: &[&[_]] = match spare.executions {
+                0 => &[&UNREACHED],
+                _ if is_by_element => &[&SPARE, &SPARE_BY_ELEMENT],
+                _ => &[&SPARE],
             };
-            let listed = list.iter().find(|(file, start, _)| {
+            let listed = lists.iter().copied().flatten().find(|(file, start, _)| {
                 source.file.ends_with(file) && spare.opcode.starts_with(start)
             });
             let count = counts.entry((listed, spare.executions > 0)).or_default();
@@ -370,7 +378,7 @@ fn check<'k>(kernels: impl IntoIterator<Item = &'k str>) {
     assert!(unlisted.is_empty(), "nothing missed these: {unlisted:#?}");
 }
 
-/// Every stock kernel that has any is an instance of the same source as one of these.
+/// Between them, these have most of the source that has any.
 #[test]
 fn in_one_kernel_of_each_kind() {
     check([
