@@ -107,7 +107,6 @@ pub fn gemm<T: GemmInput<Out>, Out: Scalar>(
 pub struct Gemm<'a, T, Out = T> {
     operands: [View; 2],
     structures: [Structure; 2],
-    allows_tf32: bool,
     options: Options,
     tensors: PhantomData<&'a (T, Out)>,
 }
@@ -125,7 +124,6 @@ impl<'a, T: GemmInput<Out>, Out: Scalar> Gemm<'a, T, Out> {
         Self {
             operands,
             structures: Default::default(),
-            allows_tf32: false,
             options: Options::default(),
             tensors: PhantomData,
         }
@@ -134,13 +132,6 @@ impl<'a, T: GemmInput<Out>, Out: Scalar> Gemm<'a, T, Out> {
     /// Says which elements of A and of B are read.
     pub fn structure(mut self, a: Structure, b: Structure) -> Self {
         self.structures = [a, b];
-        self
-    }
-
-    /// Lets `f32` operands go through the tensor cores, which cut each to 10 bits of mantissa.
-    /// Other types ignore it.
-    pub fn tf32(mut self, allowed: bool) -> Self {
-        self.allows_tf32 = allowed;
         self
     }
 
@@ -190,7 +181,7 @@ impl<'a, T: GemmInput<Out>, Out: Scalar> Gemm<'a, T, Out> {
         let target = target.with(result, c, bias);
         // The kernels take B as (N, K), which turns its lower triangle into an upper one.
         let (a, b) = (self.source(0, &d, false)?, self.source(1, &d, true)?);
-        let job = Job::new(a, b, target, self.allows_tf32).with_row_major_result();
+        let job = Job::new(a, b, target, self.options.allows_tf32).with_row_major_result();
         Ok(self
             .options
             .problem(Operation::Product(job), self.operands.each_ref(), d))

@@ -36,6 +36,7 @@ pub(super) struct Options {
     pub(super) c: Option<View>,
     pub(super) bias: Option<View>,
     pub(super) activation: Activation,
+    pub(super) allows_tf32: bool,
     pub(super) overrides: Overrides,
 }
 
@@ -48,6 +49,7 @@ impl Default for Options {
             c: None,
             bias: None,
             activation,
+            allows_tf32: false,
             overrides,
         }
     }
@@ -152,6 +154,13 @@ macro_rules! option_methods {
         /// Applies a function to each element, after the additions and before rounding.
         pub fn activation(mut self, activation: $crate::Activation) -> Self {
             self.options.activation = activation;
+            self
+        }
+
+        /// Lets `f32` operands go through the tensor cores, which cut each to 10 bits of mantissa.
+        /// Other types ignore it.
+        pub fn tf32(mut self, allowed: bool) -> Self {
+            self.options.allows_tf32 = allowed;
             self
         }
 

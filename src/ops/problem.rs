@@ -73,7 +73,7 @@ impl Problem<'_> {
     }
 
     /// At least one, with the lowest estimate first.
-    fn choices(&self) -> Result<Vec<Choice>> {
+    pub(super) fn choices(&self) -> Result<Vec<Choice>> {
         let (mut all, mut refusal) = (Vec::new(), None);
         for lowering in self.operation.lowerings(self.overrides) {
             match self.choices_by(lowering) {

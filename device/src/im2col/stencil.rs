@@ -39,7 +39,7 @@ impl Slide {
     }
 
     /// The lowest and the highest position that the first output reads.
-    pub const fn reach(&self) -> [i128; 2] {
+    pub(super) const fn reach(&self) -> [i128; 2] {
         let first = -(self.padding as i128);
         let last = first + self.taps.saturating_sub(1) as i128 * self.dilation as i128;
         if first <= last {
@@ -118,7 +118,7 @@ impl Stencil {
     }
 
     /// The taps of the filter.
-    pub fn taps(&self) -> usize {
+    pub(super) fn taps(&self) -> usize {
         let taps = self.slides.iter().map(|slide| slide.taps);
         taps.fold(1, usize::saturating_mul)
     }
@@ -129,6 +129,7 @@ impl Stencil {
     }
 
     /// Whether every pixel's channels are contiguous, and start at a multiple of `length` elements.
+    #[doc(hidden)]
     pub fn is_aligned_to(&self, length: usize) -> bool {
         let [images, depth, height, width, channels, groups] = self.strides;
         let starts = [images, depth, height, width, groups, self.pitch];
@@ -156,6 +157,7 @@ impl Stencil {
     }
 
     /// The elements from the first to the last.
+    #[doc(hidden)]
     pub fn span(&self) -> usize {
         if self.shape.contains(&0) {
             return 0;
@@ -166,6 +168,7 @@ impl Stencil {
     }
 
     /// Whether a kernel can count its rows, its columns and its positions in 32 bits.
+    #[doc(hidden)]
     pub fn is_countable(&self) -> bool {
         let most = i32::MAX as usize;
         let counts = [self.pixels(), self.columns(), self.pitch];
@@ -212,12 +215,12 @@ impl<'a, T: Element> Patches<'a, T> {
     }
 
     /// Its geometry.
-    pub const fn stencil(&self) -> &Stencil {
+    pub(super) const fn stencil(&self) -> &Stencil {
         &self.stencil
     }
 
     /// The memory of the images.
-    pub const fn memory(&self) -> &DeviceSlice<'a, T> {
+    pub(super) const fn memory(&self) -> &DeviceSlice<'a, T> {
         &self.memory
     }
 }

@@ -79,7 +79,6 @@ pub struct Conv<'a, T, Out = T> {
     /// The spatial extents of a gradient.
     size: Vec<usize>,
     geometry: Geometry,
-    allows_tf32: bool,
     options: Options,
     tensors: PhantomData<&'a (T, Out)>,
 }
@@ -128,7 +127,6 @@ impl<'a, T: ConvInput<Out>, Out: Scalar> Conv<'a, T, Out> {
             operands,
             size: size.to_vec(),
             geometry: Geometry::default(),
-            allows_tf32: false,
             options: Options::default(),
             tensors: PhantomData,
         }
@@ -161,13 +159,6 @@ impl<'a, T: ConvInput<Out>, Out: Scalar> Conv<'a, T, Out> {
     /// Cuts the channels and the filters into groups that do not mix. A filter has one group's channels.
     pub fn groups(mut self, groups: usize) -> Self {
         self.geometry.groups = groups;
-        self
-    }
-
-    /// Lets `f32` operands go through the tensor cores, which cut each to 10 bits of mantissa.
-    /// Other types ignore it.
-    pub fn tf32(mut self, allowed: bool) -> Self {
-        self.allows_tf32 = allowed;
         self
     }
 
@@ -274,7 +265,7 @@ impl<'a, T: ConvInput<Out>, Out: Scalar> Conv<'a, T, Out> {
             c,
             bias,
             finish,
-            allows_tf32: self.allows_tf32 && T::DTYPE == DType::F32,
+            allows_tf32: self.options.allows_tf32 && T::DTYPE == DType::F32,
         };
         if !shape.contains(&0) {
             convolution.check_counts()?;

@@ -124,7 +124,9 @@ impl Tuning {
         let Some(found) = found.filter(|_| self.0.card == card(problem.device())) else {
             return Ok(None);
         };
-        Ok((problem.recipes()?.into_iter()).find(|recipe| recipe.to_string() == found.recipe))
+        let recipe = |choice| Recipe::new(problem.operation, &choice).ok();
+        let mut recipes = problem.choices()?.into_iter().filter_map(recipe);
+        Ok(recipes.find(|recipe| recipe.to_string() == found.recipe))
     }
 
     /// Times the likeliest recipes, and keeps the fastest.
