@@ -17,16 +17,17 @@ pub mod matrix;
 
 #[cfg(feature = "convert")]
 mod convert;
-#[cfg(feature = "gemm")]
+#[cfg(feature = "operations")]
 mod error;
-#[cfg(feature = "gemm")]
+#[cfg(feature = "operations")]
+#[cfg_attr(not(feature = "gemm"), allow(dead_code, unreachable_pub))]
 mod ops;
 
 #[cfg(feature = "convert")]
 pub use convert::{convert, converted};
-#[cfg(feature = "gemm")]
+#[cfg(feature = "operations")]
 pub use error::{Error, Result};
-#[cfg(feature = "gemm")]
+#[cfg(feature = "operations")]
 pub use ops::*;
 pub use tilewright_host as host;
 pub use tilewright_host::{
@@ -36,7 +37,7 @@ pub use tilewright_layout as layout;
 pub use tilewright_layout::launch::{Arch, Ptx};
 
 /// The PTX of the stock kernels that this build's features include. Their names may change.
-#[cfg(any(feature = "convert", feature = "gemm"))]
+#[cfg(feature = "convert")]
 pub static KERNELS: &[Ptx] = tilewright_layout::include_ptx!();
 
 #[cfg(all(doctest, feature = "gemm"))]

@@ -10,6 +10,11 @@ pub mod conv;
 #[doc(hidden)]
 pub mod elementwise;
 pub mod gemm;
-#[cfg(feature = "gemm")]
+#[cfg(any(
+    feature = "attention",
+    feature = "fp8",
+    feature = "gemm",
+    feature = "int4"
+))]
 #[doc(hidden)]
 pub mod stock;

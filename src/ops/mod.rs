@@ -10,6 +10,8 @@ mod bind;
 #[cfg_attr(not(feature = "conv"), allow(dead_code, unreachable_pub))]
 mod conv;
 mod cost;
+#[allow(unused, reason = "a build may have none of the families that use it")]
+mod direct;
 mod gemm;
 mod job;
 mod options;
@@ -26,6 +28,7 @@ mod view;
 pub use algorithm::Algorithm;
 #[cfg(feature = "conv")]
 pub use conv::{Conv, ConvInput, ConvPass};
+#[cfg(feature = "gemm")]
 pub use gemm::{Gemm, GemmInput, Structure, gemm};
 pub use plan::Plan;
 pub use recipe::Recipe;

@@ -50,6 +50,7 @@ pub struct Recipe {
     strategies: Vec<Strategy>,
     /// The largest product. An empty result needs none.
     main: Option<(Job, Strategy)>,
+    splits: f64,
     notes: String,
     microseconds: f64,
     multiply_adds: f64,
@@ -93,9 +94,12 @@ impl Recipe {
     /// The number of partial sums that K is split into.
     ///
     /// For stream-K it is a fraction: the tiles of whole waves over the tiles that there are.
-    pub fn splits(&self) -> f64 {
-        self.main
-            .map_or(1.0, |(job, strategy)| strategy.splits(&job))
+    pub const fn splits(&self) -> f64 {
+        self.splits
+    }
+
+    pub(super) const fn whole_splits(&self) -> usize {
+        self.splits.ceil() as usize
     }
 
     /// The device memory that it needs, for partial sums and repacked operands.
@@ -139,6 +143,7 @@ impl Recipe {
             lowering: choice.lowering,
             strategies,
             main: choice.main(),
+            splits: (choice.main()).map_or(1.0, |(job, strategy)| strategy.splits(&job)),
             notes: route.notes.clone(),
             microseconds: choice.microseconds,
             multiply_adds,

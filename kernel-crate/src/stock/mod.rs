@@ -3,10 +3,12 @@
 //! A name gives the input type, then the orders of A (M × K) and of B (K × N). The kernels see B as
 //! (N, K), so in its type the order is the other way round.
 
+#[cfg(feature = "gemm")]
 pub mod ampere;
 #[cfg(feature = "conv")]
 pub mod conv;
 mod form;
+#[cfg(feature = "gemm")]
 pub mod hopper;
 
 pub use form::{Arithmetic, Form, Formed, Row};
@@ -15,6 +17,7 @@ pub use form::{Arithmetic, Form, Formed, Row};
 ///
 /// A row names an alias of a [`Row`], which takes the element type before the row's own arguments. The list is
 /// made of pairs, with `[Instance; 0]` for leaves.
+#[allow(unused_macros, reason = "not every family is made of rows")]
 macro_rules! family {
     ($family:ident: $($prefix:ident for [$($element:ident),*] $rows:tt)*) => {
         $($(family!(@instances $prefix $element $rows);)*)*
@@ -41,4 +44,5 @@ macro_rules! family {
     (@list) => { () };
     (@list ($first:ty) $($rest:tt)*) => { ($first, family!(@list $($rest)*)) };
 }
+#[allow(unused_imports, reason = "as above")]
 use family;
