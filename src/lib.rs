@@ -31,7 +31,7 @@ pub use error::{Error, Result};
 pub use ops::*;
 pub use tilewright_host as host;
 pub use tilewright_host::{
-    Complex32, Complex64, Device, DeviceTensor, HostTensor, Sequence, Stream, bf16, f16,
+    Complex32, Complex64, Device, DeviceTensor, HostTensor, Sequence, Stream, bf16, e4m3, e5m2, f16,
 };
 pub use tilewright_layout as layout;
 pub use tilewright_layout::launch::{Arch, Ptx};

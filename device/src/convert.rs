@@ -1,12 +1,14 @@
 //! Conversions between element types, by the GPU's own instructions.
 
-use tilewright_layout::{Element, StaticShape, VgprTensor, bf16, f16};
+use tilewright_layout::{Element, StaticShape, VgprTensor, bf16, e4m3, e5m2, f16};
 
 use crate::ptx;
 
 /// An element type that values of `Source` round to, to nearest even.
+///
+/// [`e4m3`] and [`e5m2`] need sm_89 or later. What is too large for them saturates, infinities too.
 pub trait ConvertFrom<Source: Element>: Element {
-    /// Converts two values, which for 16-bit types is one instruction.
+    /// Converts two values, which for 8- and 16-bit types is one instruction.
     fn convert_pair(pair: [Source; 2]) -> [Self; 2];
 
     /// Converts one value.
@@ -56,6 +58,54 @@ macro_rules! from_f32 {
 }
 
 from_f32!(f16, bf16);
+
+macro_rules! float8 {
+    ($($byte:ident),*) => {$(
+        impl ConvertFrom<f32> for $byte {
+            #[inline]
+            fn convert_pair([low, high]: [f32; 2]) -> [Self; 2] {
+                let packed: u16;
+                // SAFETY: it touches only its operands.
+                unsafe {
+                    ptx!(
+                        concat!("cvt.rn.satfinite.", stringify!($byte), "x2.f32 {}, {}, {};"),
+                        out(reg16) packed,
+                        in(reg32) high,
+                        in(reg32) low,
+                        options(pure, nomem),
+                    );
+                }
+                bytemuck::cast(packed)
+            }
+        }
+
+        impl ConvertFrom<$byte> for f16 {
+            #[inline]
+            fn convert_pair(pair: [$byte; 2]) -> [f16; 2] {
+                let packed: u32;
+                // SAFETY: it touches only its operands.
+                unsafe {
+                    ptx!(
+                        concat!("cvt.rn.f16x2.", stringify!($byte), "x2 {}, {};"),
+                        out(reg32) packed,
+                        in(reg16) bytemuck::cast::<_, u16>(pair),
+                        options(pure, nomem),
+                    );
+                }
+                bytemuck::cast(packed)
+            }
+        }
+
+        impl ConvertFrom<$byte> for f32 {
+            #[inline]
+            fn convert_pair(pair: [$byte; 2]) -> [f32; 2] {
+                Self::convert_pair(f16::convert_pair(pair))
+            }
+        }
+    )*};
+}
+
+float8!(e4m3, e5m2);
 
 impl ConvertFrom<bf16> for f32 {
     #[inline]

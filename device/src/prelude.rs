@@ -2,7 +2,7 @@
 
 pub use tilewright_layout::{
     Const, Coordinates, Element, Interleaved, Swizzle, Swizzled, Threads as _, VgprTensor, bf16,
-    f16, layout, shape, unroll,
+    e4m3, e5m2, f16, layout, shape, unroll,
 };
 
 pub use crate::thread::{block_index, lane_idx, sync_threads, sync_warp, thread_idx_x, warp_idx};

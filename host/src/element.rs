@@ -3,7 +3,7 @@
 use std::fmt;
 
 use num_complex::{Complex32, Complex64};
-use tilewright_layout::{bf16, f16};
+use tilewright_layout::{bf16, e4m3, e5m2, f16};
 
 use crate::sealed::Sealed;
 
@@ -26,6 +26,7 @@ pub trait Scalar: Plain + PartialEq + fmt::Debug + fmt::Display + Sealed {
 
     /// Converts as `as` does: floats round to nearest even, saturate into integers, and integers
     /// wrap. A real type takes the real part, and `bool` whether the value is not zero.
+    /// A finite number saturates into [`e4m3`] and [`e5m2`].
     #[inline]
     fn cast<U: Scalar>(self) -> U {
         U::narrow(self.widen())
@@ -134,6 +135,8 @@ scalars! {
             Wide::Integer(_) => 0.0,
             Wide::Complex(_, imaginary) => imaginary.cast(),
         });
+    E4m3 "e4m3" e4m3: Self, E5m2 "e5m2" e5m2: Self =>
+        Wide::Complex(value.into(), 0.0), Self::from_f32(sticky_f32(wide));
 }
 
 impl fmt::Display for DType {

@@ -41,7 +41,7 @@ pub use tensor::{
     Order, Owned, PinnedTensor, SharedTensor, StagedTensor, TensorView, TensorViewMut, Writable,
 };
 pub use tilewright_emulator as emulator;
-pub use tilewright_layout::{bf16, f16};
+pub use tilewright_layout::{bf16, e4m3, e5m2, f16};
 
 mod sealed {
     pub trait Sealed {}

@@ -50,6 +50,7 @@ pub mod transform;
 
 mod descriptor;
 mod error;
+mod float8;
 mod hint;
 mod invariant;
 mod offset;
@@ -66,6 +67,7 @@ pub use descriptor::{
     StaticLayout, Strided, StridedBatch, Swizzle, Swizzled, Transformed,
 };
 pub use error::LayoutError;
+pub use float8::{e4m3, e5m2};
 pub use half::{bf16, f16};
 #[doc(hidden)]
 pub use invariant::Invariant;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use tilewright::host::{DType, Order, Scalar, TensorDescriptor, npy, specialize};
-use tilewright::{Complex32, Complex64, Device, DeviceTensor, HostTensor, bf16, f16};
+use tilewright::{Complex32, Complex64, Device, DeviceTensor, HostTensor, bf16, e4m3, e5m2, f16};
 
 use crate::types::{Type, convert, widen};
 
@@ -96,7 +96,7 @@ fn for_each_stored(
 ) -> Result<Order> {
     Ok(specialize!(
         file,
-        types [bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, Complex32, Complex64],
+        types [bool, i8, i16, i32, i64, u8, u16, u32, u64, e4m3, e5m2, f16, bf16, f32, f64, Complex32, Complex64],
         |typed| {
             let (tensor, order) = match typed.into_tensor() {
                 tensor if tensor.is_contiguous() => (tensor, Order::RowMajor),

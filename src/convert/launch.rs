@@ -170,6 +170,8 @@ fn number_type(dtype: DType) -> NumberType {
         DType::Bool => NumberType::BOOL,
         DType::I8 | DType::I16 | DType::I32 | DType::I64 => NumberType::signed(bytes),
         DType::U8 | DType::U16 | DType::U32 | DType::U64 => NumberType::unsigned(bytes),
+        DType::E4m3 => NumberType::E4M3,
+        DType::E5m2 => NumberType::E5M2,
         DType::Bf16 => NumberType::BF16,
         DType::F16 | DType::F32 | DType::F64 => NumberType::float(bytes),
         DType::C32 | DType::C64 => NumberType::complex(bytes),

@@ -3,7 +3,7 @@
 use tilewright::host::emulator::Report;
 use tilewright::host::{
     Complex32, Complex64, Device, DeviceTensor, Error, HostTensor, Scalar, Sequence, Stream,
-    TensorViewMut, bf16, f16,
+    TensorViewMut, bf16, e4m3, e5m2, f16,
 };
 use tilewright::{convert, converted};
 
@@ -72,7 +72,8 @@ fn every_pair_of_types_converts_as_on_the_host() -> Outcome {
         ($($type:ty),*) => { pairs!(@each [$($type),*] $($type),*) };
     }
     pairs!(
-        bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, Complex32, Complex64
+        bool, i8, i16, i32, i64, u8, u16, u32, u64, e4m3, e5m2, f16, bf16, f32, f64, Complex32,
+        Complex64
     );
     Ok(())
 }

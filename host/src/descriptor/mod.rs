@@ -115,10 +115,10 @@ impl<T: Knowledge<DType>, R: Knowledge<usize>, K: Kind, A: Access> TensorDescrip
     where
         K: HostAccessible,
     {
-        use crate::{Complex32, Complex64, bf16, f16};
+        use crate::{Complex32, Complex64, bf16, e4m3, e5m2, f16};
         crate::specialize!(
             self.view().erase(),
-            types [bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, Complex32, Complex64],
+            types [bool, i8, i16, i32, i64, u8, u16, u32, u64, e4m3, e5m2, f16, bf16, f32, f64, Complex32, Complex64],
             |typed| typed.into_tensor().convert()
         )?
     }

@@ -14,13 +14,16 @@ const MAX_BYTES_UNPADDED: usize = 4096;
 /// An array of numbers needs two: the dictionary's and the shape's.
 const MAX_BRACKETS: usize = 4;
 
-/// Reads up to the first element.
-pub(super) fn read(file: &mut impl Read) -> io::Result<NpyHeader> {
+/// Reads up to the first element. Also tells whether the type was `f1`, which it gives as `V1`.
+pub(super) fn read(file: &mut impl Read) -> io::Result<(NpyHeader, bool)> {
     let header = read_text(file).and_then(|text| {
         let text = as_python_3(&text);
+        let is_f1 = text.contains("'<f1'");
+        let text = text.replace("'<f1'", "'<V1'");
         check_limits(&text)?;
         let length = (text.len() as u32).to_le_bytes();
         NpyHeader::from_reader(&[MAGIC, &[3, 0], &length, text.as_bytes()].concat()[..])
+            .map(|header| (header, is_f1))
             .map_err(malformed)
     });
     header.map_err(|error| match error.kind() {

@@ -24,18 +24,19 @@ use crate::kind::Kind;
 use crate::memory::Geometry;
 use crate::{
     Access, Complex32, Complex64, DType, DynTensor, Error, HostTensor, Result, Scalar,
-    TensorDescriptor, bf16, f16,
+    TensorDescriptor, bf16, e4m3, e5m2, f16,
 };
 
 /// Reads a file of either order and byte order. The result is named after the path, and has
-/// column-major strides if the file is in Fortran order.
+/// column-major strides if the file is in Fortran order. The type `<f1`, which is how NumPy saves
+/// `ml_dtypes.float8_e5m2`, is `e5m2`.
 ///
 /// # Errors
-/// [`Error::File`] if it is missing, truncated, not `.npy`, or not of a number type. For `bf16`,
-/// see [`read_with_bf16`].
+/// [`Error::File`] if it is missing, truncated, not `.npy`, or not of a number type. For `bf16`
+/// and `e4m3`, see [`read_with_bf16`] and [`read_with_e4m3`].
 pub fn read(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
     let path = path.as_ref();
-    read_any(path, false).map_err(file_error(path))
+    read_any(path, None).map_err(file_error(path))
 }
 
 /// As [`read`], but takes untyped elements of two bytes (`V2`) for `bf16`. That is how NumPy saves
@@ -47,12 +48,23 @@ pub fn read(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
 /// As for [`read`].
 pub fn read_with_bf16(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
     let path = path.as_ref();
-    read_any(path, true).map_err(file_error(path))
+    read_any(path, Some(DType::Bf16)).map_err(file_error(path))
 }
 
-fn read_any(path: &Path, takes_bf16: bool) -> io::Result<TensorDescriptor> {
+/// As [`read_with_bf16`], but takes untyped bytes (`V1`) for `e4m3`. That is how NumPy saves
+/// `ml_dtypes.float8_e4m3fn`, and most of that package's other types too.
+///
+/// # Errors
+/// As for [`read`].
+pub fn read_with_e4m3(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
+    let path = path.as_ref();
+    read_any(path, Some(DType::E4m3)).map_err(file_error(path))
+}
+
+fn read_any(path: &Path, untyped: Option<DType>) -> io::Result<TensorDescriptor> {
     let mut reader = BufReader::new(File::open(path)?);
-    let file = NpyFile::with_header(header::read(&mut reader)?, reader);
+    let (header, is_f1) = header::read(&mut reader)?;
+    let file = NpyFile::with_header(header, reader);
     let dtype = file.dtype();
     macro_rules! first_of {
         ($($type:ty),*) => {$(
@@ -71,14 +83,32 @@ fn read_any(path: &Path, takes_bf16: bool) -> io::Result<TensorDescriptor> {
     let from_bytes = match descr.as_str() {
         "'<V2'" | "'|V2'" => bf16::from_le_bytes,
         "'>V2'" => bf16::from_be_bytes,
+        "'<V1'" | "'|V1'" => return read_bytes(file, path, is_f1, untyped),
         _ => return Err(unreadable_type(&descr)),
     };
-    if !takes_bf16 {
+    if untyped != Some(DType::Bf16) {
         return Err(invalid(format!(
             "its type is {descr}, any two bytes: if they are bf16, use `npy::read_with_bf16`"
         )));
     }
     read_as(file, path, |bytes: FixedSizeBytes<2>| from_bytes(bytes.0))
+}
+
+fn read_bytes(
+    file: NpyFile<BufReader<File>>,
+    path: &Path,
+    is_f1: bool,
+    untyped: Option<DType>,
+) -> io::Result<TensorDescriptor> {
+    if is_f1 {
+        read_as(file, path, |FixedSizeBytes([byte])| e5m2::from_bits(byte))
+    } else if untyped == Some(DType::E4m3) {
+        read_as(file, path, |FixedSizeBytes([byte])| e4m3::from_bits(byte))
+    } else {
+        Err(invalid(
+            "its type is V1, any byte: if they are e4m3, use `npy::read_with_e4m3`",
+        ))
+    }
 }
 
 fn read_as<Stored: Deserialize, T: Scalar>(
@@ -120,7 +150,7 @@ fn read_as<Stored: Deserialize, T: Scalar>(
     .erase())
 }
 
-/// Writes a tensor in C order. NumPy has no `bf16`, so that is written as `f32`.
+/// Writes a tensor in C order. NumPy has no `bf16`, `e4m3` or `e5m2`, so those are written as `f32`.
 ///
 /// The file is replaced only once all of it is written.
 ///
@@ -134,7 +164,7 @@ pub fn write<T: Scalar>(
 }
 
 fn write_any(path: &Path, mut tensor: TensorDescriptor) -> Result<()> {
-    if tensor.dtype() == DType::Bf16 {
+    if matches!(tensor.dtype(), DType::Bf16 | DType::E4m3 | DType::E5m2) {
         tensor = tensor.convert::<f32>()?.describe().erase();
     }
     crate::specialize!(

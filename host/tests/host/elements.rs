@@ -3,7 +3,8 @@
 use std::fmt::Debug;
 
 use tilewright_host::{
-    Complex32, Complex64, DType, DeviceTensor, HostTensor, PinnedTensor, Plain, Scalar, bf16, f16,
+    Complex32, Complex64, DType, DeviceTensor, HostTensor, PinnedTensor, Plain, Scalar, bf16, e4m3,
+    e5m2, f16,
 };
 
 use crate::{Outcome, device};
@@ -28,6 +29,7 @@ fn every_number_type_has_a_name_and_a_size() -> Outcome {
         )*};
     }
     check!(bool: "bool", i8: "i8", i16: "i16", i32: "i32", i64: "i64", u8: "u8", u16: "u16", u32: "u32", u64: "u64");
+    check!(e4m3: "e4m3", e5m2: "e5m2");
     check!(f16: "f16", bf16: "bf16", f32: "f32", f64: "f64", Complex32: "c32", Complex64: "c64");
     assert_eq!(<Complex32 as Scalar>::Real::DTYPE, DType::F32);
     assert_eq!(
@@ -93,4 +95,34 @@ fn narrowing_rounds_once() {
         [1e300, -1e-300].map(|value| value.cast::<bf16>().to_bits()),
         [0x7F80, 0x8000]
     );
+}
+
+/// Every value comes back, and a number between two goes to the nearer, or on a tie to the even.
+#[test]
+fn eight_bit_floats_round_to_nearest_even_and_saturate() {
+    macro_rules! check {
+        ($type:ty: $least:expr, $most:expr) => {
+            let value = |bits: u8| <$type>::from_bits(bits).cast::<f64>();
+            let bits = |value: f64| value.cast::<$type>().to_bits();
+            let largest = <$type>::MAX.to_bits();
+            assert_eq!([value(1), value(largest)], [$least, $most]);
+            for low in 0..largest {
+                let tie = value(low).midpoint(value(low + 1));
+                let near = [value(low), tie.next_down(), tie, tie.next_up()];
+                let expected = [low, low, low + low % 2, low + 1];
+                assert_eq!(near.map(bits), expected);
+                assert_eq!(near.map(|x| bits(-x)), expected.map(|bits| bits | 0x80));
+            }
+            assert_eq!([$most, 2.0 * $most, 1e300].map(bits), [largest; 3]);
+            assert!(value(bits(f64::NAN)).is_nan() && value(0xff).is_nan());
+        };
+    }
+    check!(e4m3: 2.0_f64.powi(-9), 448.0);
+    check!(e5m2: 2.0_f64.powi(-16), 57344.0);
+    assert!(f32::INFINITY.cast::<e4m3>().to_f32().is_nan());
+    assert_eq!(f32::NEG_INFINITY.cast::<e5m2>().to_bits(), 0xfc);
+    for bits in 0..=u8::MAX {
+        let half = f16::from_bits(u16::from(bits) << 8).to_f32();
+        assert_eq!(e5m2::from_bits(bits).to_string(), half.to_string());
+    }
 }

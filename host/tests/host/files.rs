@@ -70,6 +70,26 @@ fn untyped_pairs_of_bytes_are_bf16_only_on_request() -> Outcome {
     Ok(())
 }
 
+/// The headers and bytes are those that NumPy saves for `ml_dtypes` 0.7.
+#[test]
+fn eight_bit_floats_are_read_as_ml_dtypes_saves_them() -> Outcome {
+    let e5m2 = read_bytes(&npy_bytes(1, "'<f1'", false, "(2,)", b"<A"))?;
+    assert_eq!(e5m2.dtype(), DType::E5m2);
+    assert_eq!(e5m2.convert::<f32>()?.to_vec()?, [1.0, 2.5]);
+    for descr in ["'<V1'", "'|V1'"] {
+        let bytes = npy_bytes(1, descr, false, "(2,)", b"8B");
+        let e4m3 = read_bytes_with(npy::read_with_e4m3, &bytes)?;
+        assert_eq!(e4m3.dtype(), DType::E4m3);
+        assert_eq!(e4m3.convert::<f32>()?.to_vec()?, [1.0, 2.5]);
+        assert_refused!(read_bytes(&bytes), File, "input.npy", "read_with_e4m3");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("widened.npy");
+    npy::write(&path, &e5m2.convert::<tilewright_host::e5m2>()?)?;
+    assert_eq!(npy::read(&path)?.convert::<f32>()?.to_vec()?, [1.0, 2.5]);
+    Ok(())
+}
+
 #[test]
 fn headers_of_python_2_and_other_writers_are_read() -> Outcome {
     for header in [

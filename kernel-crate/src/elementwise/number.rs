@@ -1,7 +1,7 @@
 //! Numbers whose type is known only at run time.
 
 use tilewright_device::{Argument, ConvertFrom};
-use tilewright_layout::{bf16, f16};
+use tilewright_layout::{bf16, e4m3, e5m2, f16};
 
 const BOOL: u8 = 0;
 const SIGNED: u8 = 1;
@@ -9,6 +9,8 @@ const UNSIGNED: u8 = 2;
 const FLOAT: u8 = 3;
 const BRAIN_FLOAT: u8 = 4;
 const COMPLEX: u8 = 5;
+const E4M3: u8 = 6;
+const E5M2: u8 = 7;
 
 /// How the bits of an element are read.
 #[derive(Argument, Clone, Copy, Debug)]
@@ -55,6 +57,16 @@ impl NumberType {
         class: BRAIN_FLOAT,
         bytes: 2,
     };
+    /// `e4m3`.
+    pub const E4M3: Self = Self {
+        class: E4M3,
+        bytes: 1,
+    };
+    /// `e5m2`.
+    pub const E5M2: Self = Self {
+        class: E5M2,
+        bytes: 1,
+    };
 
     classes! {
         /// A signed integer of 1, 2, 4 or 8 bytes.
@@ -78,6 +90,8 @@ impl NumberType {
         match (self.class, self.bytes) {
             (BOOL | UNSIGNED, _) => Number::Unsigned(low),
             (SIGNED, _) => Number::Signed((low << unused) as i64 >> unused),
+            (E4M3, _) => Number::Complex(e4m3::from_bits(low as u8).into(), 0.0),
+            (E5M2, _) => Number::Complex(e5m2::from_bits(low as u8).into(), 0.0),
             (BRAIN_FLOAT, _) => Number::Complex(single(low << 16), 0.0),
             (FLOAT, 2) => Number::Complex(f32::convert(f16::from_bits(low as u16)).into(), 0.0),
             (FLOAT, 4) => Number::Complex(single(low), 0.0),
@@ -104,6 +118,8 @@ impl NumberType {
             (UNSIGNED, 2) => cast!(number => u16).into(),
             (UNSIGNED, 4) => cast!(number => u32).into(),
             (UNSIGNED, _) => cast!(number => u64),
+            (E4M3, _) => e4m3::from_f32(number.rounded_to_odd()).to_bits().into(),
+            (E5M2, _) => e5m2::from_f32(number.rounded_to_odd()).to_bits().into(),
             (BRAIN_FLOAT, _) => bf16::convert(number.rounded_to_odd()).to_bits().into(),
             (FLOAT, 2) => f16::convert(number.rounded_to_odd()).to_bits().into(),
             (FLOAT, 4) => single.to_bits().into(),
@@ -115,7 +131,7 @@ impl NumberType {
 }
 
 impl Number {
-    /// Rounding this to 16 bits gives what rounding the exact value would.
+    /// Rounding this to 8 or 16 bits gives what rounding the exact value would.
     fn rounded_to_odd(self) -> f32 {
         let near = cast!(self => f32);
         let (is_above, is_below) = match self {

@@ -7,6 +7,8 @@
 use core::marker::PhantomData;
 
 use half::{bf16, f16};
+
+use crate::{e4m3, e5m2};
 use num_complex::Complex;
 
 use super::TensorMap;
@@ -223,6 +225,8 @@ one_word! {
     bool: |value| value.into(), |word| word != 0;
     f16: |value| value.to_bits().into(), |word| Self::from_bits(word as u16);
     bf16: |value| value.to_bits().into(), |word| Self::from_bits(word as u16);
+    e4m3: |value| value.to_bits().into(), |word| Self::from_bits(word as u8);
+    e5m2: |value| value.to_bits().into(), |word| Self::from_bits(word as u8);
     f32: |value| value.to_bits().into(), |word| Self::from_bits(word as u32);
     f64: |value| value.to_bits(), |word| Self::from_bits(word);
 }
