@@ -22,11 +22,12 @@ pub(super) use self::copies::Transfer;
 use self::geometry::Geometry;
 pub(super) use self::lowering::{Convolution, Lowering};
 pub(super) use self::phase::greatest_common_divisor;
+use super::Plan;
+use super::gemm::GemmInput;
 use super::options::{Options, option_methods};
 use super::problem::Problem;
 use super::route::Operation;
 use super::view::View;
-use super::{GemmInput, Plan};
 #[cfg(feature = "conv")]
 use crate::{Device, Recipe};
 use crate::{Error, Result};
