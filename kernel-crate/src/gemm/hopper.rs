@@ -77,7 +77,7 @@ pub(super) fn run<Kernel: LaunchBounds, L: MainLoop, F: Finish<L::Tiling, L::Sum
             assert!(F::TAKES_PARTS || work.part.count == 1, "a divided tile needs `Reduced`");
             let slab = Slab::new(&work, warpgroup);
             turn.wait();
-            let sums = L::multiply(&mut consumer, &slab, || turn.pass()); // (64, N)
+            let sums = L::multiply(&a, &b, &mut consumer, &slab, || turn.pass()); // (64, N)
             finish.finish(&slab, sums, &mut staging);
         });
     });

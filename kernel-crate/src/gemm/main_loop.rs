@@ -38,7 +38,10 @@ pub trait MainLoop {
     /// Drains a stage for each step of the slab's work, and gives the sums.
     ///
     /// It calls `pass` once, when it has started its last product, so that the next team can start.
+    /// The operands are there for what the stages do not hold, such as the size of a group of scales.
     fn multiply(
+        a: &Self::A,
+        b: &Self::B,
         consumer: &mut Consumer<Self::Stage, <Self::Tiling as Tiling>::Stages, Self::Cluster>,
         slab: &Slab<'_, Self::Tiling>,
         pass: impl FnOnce(),
@@ -106,6 +109,8 @@ where
 
     #[inline]
     fn multiply(
+        _: &A,
+        _: &B,
         consumer: &mut Consumer<Self::Stage, T::Stages, Self::Cluster>,
         slab: &Slab<'_, T>,
         pass: impl FnOnce(),

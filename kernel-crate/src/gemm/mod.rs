@@ -30,7 +30,7 @@ pub use engine::{Engine, MultiplyAdds, TensorCores};
 pub use epilogue::{Epilogue, TmaEpilogue, hopper_gemm};
 pub use finish::{
     AddBias, AddBiasHost, AddScaled, AddScaledHost, Addend, Arrivals, Finish, PartialSums,
-    PixelStore, Reduced, ReducedHost, Scale, Slab, SlabOf, Step, Sums, ThroughShared,
+    PixelStore, Reduced, ReducedHost, Room, Scale, Slab, SlabOf, Step, Sums, ThroughShared,
     ThroughSharedHost, TmaStore,
 };
 pub use flexible::{Conjugate, Flexible, FlexibleHost, Triangle};

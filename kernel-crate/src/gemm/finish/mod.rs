@@ -12,7 +12,7 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 pub use addend::Addend;
-pub use reduced::{Arrivals, PartialSums, Reduced, ReducedHost};
+pub use reduced::{Arrivals, PartialSums, Reduced, ReducedHost, Room};
 pub use steps::{AddBias, AddBiasHost, AddScaled, AddScaledHost, Scale};
 pub use stores::{PixelStore, ThroughShared, ThroughSharedHost, TmaStore};
 use tilewright_device::{
@@ -106,8 +106,9 @@ pub type SlabOf<S, D, T> =
     TileOf<S, Transformed<D, <TileD<T> as Tiler>::Tile>, (Const<64>, <T as Tiling>::N)>;
 
 impl<'a, T: Tiling> Slab<'a, T> {
+    /// The slab that a warpgroup has where a team has one warpgroup for each.
     #[inline]
-    pub(super) fn new(work: &'a Work, warpgroup: Warpgroup) -> Self {
+    pub fn new(work: &'a Work, warpgroup: Warpgroup) -> Self {
         Self {
             work,
             warpgroup,

@@ -10,7 +10,7 @@ use tilewright_device::{
     for_each_rolled,
 };
 use tilewright_layout::{
-    Const, Count, Element, Layout, Multiple, RowMajor, VgprTensor, copy, unroll,
+    Const, Count, Descriptor, Element, Layout, Multiple, RowMajor, VgprTensor, copy, unroll,
 };
 
 use super::{Finish, Slab, Sums};
@@ -18,10 +18,22 @@ use crate::gemm::Tiling;
 
 /// Where parts wait, as (4 sums, N / 8 vectors, threads, the slabs of every slot). A warp moves
 /// whole lines.
-pub type PartialSums<N> = Layout<
-    (Const<4>, <N as MmaExtent>::Eighth, Const<128>, usize),
-    (Const<1>, Const<512>, Const<4>, Multiple<4>),
->;
+pub type PartialSums<N> = Layout<Vectors<N>, (Const<1>, Const<512>, Const<4>, Multiple<4>)>;
+
+type Vectors<N> = (Const<4>, <N as MmaExtent>::Eighth, Const<128>, usize);
+
+/// Where [`Reduced`] keeps parts. The width of a tile stands for its [`PartialSums`].
+pub trait Room {
+    /// The width of a tile.
+    type Width: MmaExtent;
+    /// A view with the shape of [`PartialSums`]. Sums that are invalid in it are left out of the totals.
+    type Parts: Descriptor<Shape = Vectors<Self::Width>>;
+}
+
+impl<N: MmaExtent> Room for N {
+    type Width = N;
+    type Parts = PartialSums<N>;
+}
 
 /// The counters of parts that have arrived, as (slabs of a tile, slots).
 pub type Arrivals = RowMajor;
@@ -39,20 +51,21 @@ const MOST_PARTS: u64 = 0xffff;
 /// 65,535 parts. The workspace may hold anything but what a run that was cut short left there.
 #[derive(Argument)]
 #[argument(host = ReducedHost)]
-pub struct Reduced<Sum: Element, N: MmaExtent, F: Argument> {
+pub struct Reduced<Sum: Element, R: Room, F: Argument> {
     /// Room for the parts, with the schedule's [`slots`](crate::gemm::Shares::slots).
-    pub parts: GlobalTensorMut<Sum, PartialSums<N>, 16>,
+    pub parts: GlobalTensorMut<Sum, R::Parts, 16>,
     /// Room for as many counters.
     pub arrivals: GlobalTensorMut<u64, Arrivals>,
     /// What takes the totals.
     pub then: F,
 }
 
-impl<T, Sum, N, F> Finish<T, Sum> for Reduced<Sum, N, F>
+impl<T, Sum, N, R, F> Finish<T, Sum> for Reduced<Sum, R, F>
 where
     T: Tiling<N = N>,
     Sum: Scalar + From<i8>,
     N: WgmmaWidth,
+    R: Room<Width = N>,
     F: Finish<T, Sum>,
     Self: Argument,
 {
@@ -91,7 +104,7 @@ where
     }
 }
 
-impl<Sum: Scalar, N: WgmmaWidth, F: Argument> Reduced<Sum, N, F> {
+impl<Sum: Scalar, N: WgmmaWidth, R: Room<Width = N>, F: Argument> Reduced<Sum, R, F> {
     /// Whether only this part is missing, which saves it the trip through memory.
     #[inline]
     fn finds_the_others_done(&mut self, slab: &Slab<'_, impl Tiling>) -> bool {
