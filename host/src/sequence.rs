@@ -22,10 +22,6 @@ pub(crate) enum Step {
 pub(crate) struct Node {
     pub(crate) step: Step,
     /// The earlier nodes that it waits for.
-    #[cfg_attr(
-        not(feature = "cuda"),
-        expect(dead_code, reason = "the emulator runs nodes in order")
-    )]
     pub(crate) after: Vec<usize>,
 }
 

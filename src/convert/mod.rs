@@ -17,7 +17,7 @@ pub(crate) use piece::{Piece, Side};
 /// ```
 /// use tilewright::host::{Device, DeviceTensor, Stream, f16};
 ///
-/// let device = Device::auto();
+/// let device = Device::from_env()?;
 /// let source = DeviceTensor::from_slice(&device, &[2, 2], &[1.0_f32, 2.0, 3.0, 4.0])?;
 /// let mut target = DeviceTensor::<f16>::zeros(&device, &[2, 2])?;
 /// tilewright::convert(&Stream::new(&device)?, &source.transposed(), &mut target)?;

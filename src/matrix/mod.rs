@@ -29,7 +29,7 @@ pub use product::Structured;
 /// use tilewright::matrix::{ByColumns, DeviceMatrix};
 ///
 /// let host = HostTensor::from_vec(&[2, 3], vec![1, 2, 3, 4, 5, 6])?;
-/// let matrix = DeviceMatrix::<f32, ByColumns>::from_host(&Device::auto(), &host)?;
+/// let matrix = DeviceMatrix::<f32, ByColumns>::from_host(&Device::from_env()?, &host)?;
 /// assert_eq!((matrix.rows(), matrix.columns(), matrix.leading_dimension()), (2, 3, 32));
 /// assert_eq!(matrix.to_string(), "[[1 2 3]\n [4 5 6]]");
 /// # Ok::<(), tilewright::host::Error>(())

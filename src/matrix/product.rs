@@ -15,7 +15,7 @@ use crate::{Gemm, GemmInput, Result, Structure};
 /// use tilewright::{Device, HostTensor};
 ///
 /// let lower = HostTensor::from_vec(&[2, 2], vec![1, 0, 2, 3])?;
-/// let a = DeviceMatrix::<f32>::from_host(&Device::auto(), &lower)?;
+/// let a = DeviceMatrix::<f32>::from_host(&Device::from_env()?, &lower)?;
 /// assert_eq!((a.symmetric() * &a)?.to_vec()?, [5.0, 6.0, 8.0, 9.0]);
 /// # Ok::<(), tilewright::Error>(())
 /// ```

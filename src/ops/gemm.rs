@@ -91,7 +91,7 @@ pub fn gemm<T: GemmInput<Out>, Out: Scalar>(
 /// ```
 /// use tilewright::{Activation, Device, DeviceTensor, Gemm, Stream};
 ///
-/// let device = Device::auto();
+/// let device = Device::from_env()?;
 /// let a = DeviceTensor::from_slice(&device, &[2, 2], &[1.0_f32, 2.0, -3.0, 4.0])?;
 /// let bias = DeviceTensor::from_slice(&device, &[2], &[0.5, -6.0])?;
 /// let mut d = DeviceTensor::zeros(&device, &[2, 2])?;

@@ -28,7 +28,7 @@ use crate::{Error, Result};
 /// ```
 /// use tilewright::{Device, DeviceTensor, Gemm, Stream, bf16};
 ///
-/// let device = Device::auto();
+/// let device = Device::from_env()?;
 /// let ones = DeviceTensor::full(&device, &[16, 256], bf16::ONE)?;
 /// let mut d = DeviceTensor::<f32>::zeros(&device, &[16, 16])?;
 /// let recipe = Gemm::new(&ones, &ones.view().transposed()).splits(2).recipe(&d)?;

@@ -136,7 +136,6 @@ fn a_file_of_shapes_is_read_as_saved_or_refused_with_the_cause() {
 }
 
 /// These run under `host/fake-driver/run`, whose clock counts launches and can stage a hang.
-#[cfg(feature = "cuda")]
 mod on_the_fake_driver {
     use serde_json::Value;
 
@@ -144,7 +143,7 @@ mod on_the_fake_driver {
 
     /// Gives the exit status, the text and the JSON, unless the driver is a real one.
     fn bench(folder: &Folder, pretence: &str, options: &str) -> Option<(i32, String, Value)> {
-        let device = tilewright::Device::cuda(0);
+        let device = tilewright::Device::from_env();
         if !device.is_ok_and(|device| device.name().starts_with("fake driver")) {
             tilewright_testing::skip("the driver is not the fake one");
             return None;

@@ -91,6 +91,7 @@ fn a_full_disk_leaves_the_old_file_whole() {
         let mut limited = Command::new("sh");
         limited.args(["-c", r#"trap "" XFSZ; ulimit -f 4; exec "$0" "$@""#]);
         limited.arg(program()).args(line.split(' '));
+        limited.env("CUDA_VISIBLE_DEVICES", "");
         let output = limited.current_dir(folder.path(".")).output().unwrap();
         let errors = String::from_utf8_lossy(&output.stderr);
         assert!(errors.contains("too large"), "{line}: {errors}");

@@ -90,6 +90,11 @@ impl Folder {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(program());
         command.args(line.split(' ')).current_dir(&self.0);
+        // The command takes any GPU that it finds, and a GPU checks nothing.
+        let device = std::env::var("TILEWRIGHT_DEVICE").unwrap_or_default();
+        if matches!(device.as_str(), "" | "emulator") {
+            command.env("CUDA_VISIBLE_DEVICES", "");
+        }
         command
     }
 

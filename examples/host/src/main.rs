@@ -1,6 +1,6 @@
 //! Runs the example kernels and checks them: `cargo run -p examples --example tour [NAME]..`.
 //!
-//! They run on the emulator, or with `--features cuda` on a GPU if there is one.
+//! They run on the emulator, or with `TILEWRIGHT_DEVICE=cuda` on a GPU.
 
 mod address_spaces;
 mod attention;

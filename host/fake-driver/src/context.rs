@@ -139,12 +139,13 @@ exports! {
         const COMPUTE_CAPABILITY_MAJOR: u32 = 75;
         const COMPUTE_CAPABILITY_MINOR: u32 = 76;
         const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: u32 = 97;
+        const MEMORY_POOLS_SUPPORTED: u32 = 115;
         let gpu = gpu(device)?;
         give(value, match attribute {
             CLOCK_RATE => 1_000_000,
             MULTIPROCESSOR_COUNT => gpu.multiprocessors,
             COMPUTE_CAPABILITY_MAJOR => gpu.major,
-            COMPUTE_CAPABILITY_MINOR => 0,
+            COMPUTE_CAPABILITY_MINOR | MEMORY_POOLS_SUPPORTED => 0,
             MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => gpu.shared_bytes,
             _ => return Err(Refusal(Code::NotSupported, format!("attribute {attribute}"))),
         })
@@ -174,6 +175,7 @@ exports! {
 
     fn cuCtxSetLimit(driver, limit: u32, value: usize) {
         require!(limit == STACK_SIZE, NotSupported, "limit {limit}");
+        driver.forbid_in_any_capture(Code::CaptureUnsupported)?;
         let (context, threads) = (driver.current()?, 2048 * driver.gpu()?.multiprocessors as usize);
         require!(value <= 512 << 10, InvalidValue, "a thread cannot have {value} bytes of stack");
         require!(value * threads <= crate::memory::TOTAL, OutOfMemory, "{threads} stacks of {value} bytes");

@@ -140,14 +140,49 @@ impl Driver {
             self.write(target, &line)
         })
     }
+
+    fn queue_line(&mut self, target: u64, source: u64, bytes: usize, stream: Handle) -> Outcome {
+        let [source, target] = [source, target].map(|address| -> Outcome<End> {
+            Ok(End {
+                address,
+                pitch: 0,
+                allocation: self
+                    .holding(address, bytes)?
+                    .map(|allocation| allocation.id),
+            })
+        });
+        self.queue(
+            stream,
+            [Work::Copy(Copy {
+                ends: [source?, target?],
+                width: bytes,
+                height: 1,
+            })],
+        )
+    }
+
+    /// Callers count on the driver being done with pageable memory when it returns.
+    fn wait_if_pageable(&mut self, host: u64, stream: Handle) -> Outcome {
+        match self.allocation(host) {
+            Some(_) => Ok(()),
+            None => self.synchronize(stream),
+        }
+    }
 }
 
 exports! {
     fn cuMemcpyAsync(driver, target: u64, source: u64, bytes: usize, stream: Handle) {
-        let [source, target] = [source, target].map(|address| -> Outcome<End> {
-            Ok(End { address, pitch: 0, allocation: driver.holding(address, bytes)?.map(|allocation| allocation.id) })
-        });
-        driver.queue(stream, [Work::Copy(Copy { ends: [source?, target?], width: bytes, height: 1 })])
+        driver.queue_line(target, source, bytes, stream)
+    }
+
+    fn cuMemcpyHtoDAsync_v2(driver, device: u64, host: u64, bytes: usize, stream: Handle) {
+        driver.queue_line(device, host, bytes, stream)?;
+        driver.wait_if_pageable(host, stream)
+    }
+
+    fn cuMemcpyDtoHAsync_v2(driver, host: u64, device: u64, bytes: usize, stream: Handle) {
+        driver.queue_line(host, device, bytes, stream)?;
+        driver.wait_if_pageable(host, stream)
     }
 
     fn cuMemcpy3DAsync_v2(driver, copy: *const Memcpy3D, stream: Handle) {

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use tilewright_emulator::{Memory, Module};
 
+use crate::capture::Capture;
 use crate::context::Context;
 use crate::graph::Node;
 use crate::memory::Allocation;
@@ -21,6 +22,8 @@ pub(crate) struct Driver {
     pub(crate) allocations: BTreeMap<u64, Allocation>,
     pub(crate) contexts: HashMap<Handle, Context>,
     pub(crate) streams: HashMap<Handle, Stream>,
+    /// By their streams.
+    pub(crate) captures: HashMap<Handle, Capture>,
     pub(crate) events: HashMap<Handle, Event>,
     /// Each with its context.
     pub(crate) modules: HashMap<Handle, (Handle, Arc<Module>)>,

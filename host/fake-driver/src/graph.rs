@@ -60,6 +60,20 @@ impl Driver {
         unsafe { give(node, handle) }
     }
 
+    /// A new graph that does this work in order.
+    pub(crate) fn chain(&mut self, work: Vec<Work>) -> Handle {
+        let (graph, mut nodes) = (self.handle(), Vec::<Node>::new());
+        for work in work {
+            nodes.push(Node {
+                handle: self.handle(),
+                after: Vec::from_iter(nodes.last().map(|node| node.handle)),
+                work: Some(work),
+            });
+        }
+        self.graphs.insert(graph, nodes);
+        graph
+    }
+
     fn add_edge(&mut self, graph: Handle, from: Handle, to: Handle, data: EdgeData) -> Outcome {
         let nodes = find(&mut self.graphs, graph)?;
         let position = |handle| nodes.iter().position(|node| node.handle == handle);
@@ -167,6 +181,7 @@ exports! {
     }
 
     fn cuGraphLaunch(driver, executable: Handle, stream: Handle) {
+        driver.forbid_if_captured(stream, Code::CaptureUnsupported)?;
         let nodes = find(&mut driver.executables, executable)?.clone();
         driver.queue(stream, nodes.into_iter().filter_map(|node| node.work))
     }

@@ -193,7 +193,7 @@ impl Driver {
         Ok(())
     }
 
-    /// Points each word that points into pinned or managed memory at its mirror, and lists those.
+    /// Points each word that points into memory of the host at its mirror, and lists those.
     /// A tensor map already holds its mirror's address.
     fn redirect(&self, parameters: &mut [u8]) -> Vec<Allocation> {
         let mut mirrored = Vec::new();
@@ -285,6 +285,9 @@ impl Driver {
 
 exports! {
     fn cuLaunchKernelEx(driver, config: *const Config, function: Handle, pointers: *const *const c_void, extra: *const usize) {
+        if pretence::drops_launches() {
+            return Ok(());
+        }
         let config = &array(config, 1)?[0];
         let mut kernel = driver.checked_kernel(function, config.shape, pointers, extra)?;
         for &Attribute { id, value: [x, y, z, ..], .. } in array(config.attributes, config.attribute_count as usize)? {

@@ -28,6 +28,7 @@ macro_rules! require {
     };
 }
 
+pub mod capture;
 pub mod context;
 pub mod copy;
 mod driver;
@@ -67,13 +68,19 @@ codes! {
     UnsupportedPtxVersion = 222 c"the PTX is newer than the driver",
     Contained = 226 c"the GPU contained an error",
     InvalidHandle = 400 c"invalid handle",
+    IllegalState = 401 c"illegal state",
     NotFound = 500 c"no such name",
     NotReady = 600 c"not ready",
     IllegalAddress = 700 c"illegal address",
+    AlreadyRegistered = 712 c"the memory is registered already",
     MisalignedAddress = 716 c"misaligned address",
     LaunchFailed = 719 c"the kernel failed",
     TensorMemoryLeak = 721 c"tensor memory was not freed",
     NotSupported = 801 c"the fake driver does not cover this",
+    CaptureUnsupported = 900 c"not permitted during stream capture",
+    CaptureInvalidated = 901 c"an earlier error broke the capture",
+    CaptureImplicit = 906 c"the default stream was used during a capture",
+    CaptureWrongThread = 908 c"another thread began the capture",
     InvalidClusterSize = 912 c"invalid cluster size",
 }
 

@@ -1,4 +1,4 @@
-//! Allocations. Pinned and managed memory is the host's, with a mirror that kernels run on.
+//! Allocations. Pinned, registered and managed memory is the host's, with a mirror that kernels run on.
 
 use std::alloc::{self, Layout};
 
@@ -7,12 +7,16 @@ use crate::stream::Work;
 use crate::{Code, Handle, Outcome, Refusal, give};
 
 const PAGE: usize = 4096;
+/// The emulator's allocations start on a multiple of this.
+const ALIGN: u64 = 256;
 pub(crate) const TOTAL: usize = 80 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Device,
     Pinned,
+    /// The caller's own, which is pinned where it lies.
+    Registered,
     Managed,
 }
 
@@ -36,6 +40,7 @@ impl Allocation {
 impl Driver {
     fn allocate(&mut self, kind: Kind, bytes: usize) -> Outcome<u64> {
         self.current()?;
+        self.forbid_in_strict_capture()?;
         require!(
             bytes > 0,
             InvalidValue,
@@ -73,16 +78,48 @@ impl Driver {
         Ok(allocation.start)
     }
 
+    fn register(&mut self, start: u64, bytes: usize) -> Outcome {
+        self.current()?;
+        self.forbid_in_strict_capture()?;
+        require!(
+            start != 0 && bytes > 0,
+            InvalidValue,
+            "the range is null or empty"
+        );
+        let inside = self.allocations.range(start..start + bytes as u64).next();
+        require!(
+            inside.is_none() && self.allocation(start).is_none(),
+            AlreadyRegistered,
+            "the driver has some of the {bytes} bytes at {start:#x} already"
+        );
+        // The mirror is no better aligned than the original.
+        let skipped = start % ALIGN;
+        let emulated = self.memory.allocate(skipped + bytes as u64)? + skipped;
+        let (kind, id) = (Kind::Registered, self.handle());
+        self.allocations.insert(
+            start,
+            Allocation {
+                kind,
+                start,
+                bytes,
+                emulated,
+                id,
+            },
+        );
+        Ok(())
+    }
+
     fn free_bytes(&self) -> usize {
         let on_device = self
             .allocations
             .values()
-            .filter(|allocation| allocation.kind != Kind::Pinned);
+            .filter(|allocation| matches!(allocation.kind, Kind::Device | Kind::Managed));
         TOTAL.saturating_sub(on_device.map(|allocation| allocation.bytes).sum())
     }
 
     fn free(&mut self, start: u64, kinds: &[Kind]) -> Outcome {
         self.current()?;
+        self.forbid_in_strict_capture()?;
         let is_right = self
             .allocations
             .get(&start)
@@ -94,9 +131,9 @@ impl Driver {
         );
         let allocation = self.allocations.remove(&start).expect("it was found");
         self.memory
-            .free(allocation.emulated)
+            .free(allocation.emulated / ALIGN * ALIGN)
             .expect("it was allocated");
-        if allocation.kind != Kind::Device {
+        if matches!(allocation.kind, Kind::Pinned | Kind::Managed) {
             // SAFETY: `allocate` got it with this layout.
             unsafe { alloc::dealloc(start as *mut u8, allocation.layout()) };
         }
@@ -178,6 +215,15 @@ exports! {
     fn cuMemHostAlloc(driver, pointer: *mut u64, bytes: usize, flags: u32) {
         require!(flags < 8, InvalidValue, "{flags:#x} has an unknown flag");
         give(pointer, driver.allocate(Kind::Pinned, bytes)?)
+    }
+
+    fn cuMemHostRegister_v2(driver, pointer: u64, bytes: usize, flags: u32) {
+        require!(flags < 4, NotSupported, "registration flags {flags:#x}");
+        driver.register(pointer, bytes)
+    }
+
+    fn cuMemHostUnregister(driver, pointer: u64) {
+        driver.free(pointer, &[Kind::Registered])
     }
 
     fn cuMemGetInfo_v2(driver, free: *mut usize, total: *mut usize) {

@@ -90,6 +90,7 @@ fn compile(text: &str, major: i32) -> Outcome<Module> {
 exports! {
     fn cuModuleLoadDataEx(driver, module: *mut Handle, image: *const c_char, count: u32, options: *const u32, values: *mut usize) {
         let (context, gpu) = (driver.current()?, driver.gpu()?);
+        driver.forbid_in_strict_capture()?;
         require!(!image.is_null(), InvalidValue, "the image is null");
         let (options, values) = (array(options, count as usize)?, array(values, count as usize)?);
         let option = |name| Some(values[options.iter().position(|&option| option == name)?]);
@@ -108,6 +109,7 @@ exports! {
 
     fn cuModuleUnload(driver, module: Handle) {
         let current = driver.current()?;
+        driver.forbid_in_strict_capture()?;
         require!(find(&mut driver.modules, module)?.0 == current, InvalidValue, "the module is another context's");
         destroy(&mut driver.modules, module)
     }

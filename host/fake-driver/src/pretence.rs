@@ -21,6 +21,11 @@ pub(crate) fn is_idle() -> bool {
     !values("idle").is_empty()
 }
 
+/// `nolaunch`: `cuLaunchKernelEx` returns at once, so that a benchmark times only its caller.
+pub(crate) fn drops_launches() -> bool {
+    !values("nolaunch").is_empty()
+}
+
 /// `hang=PART`: a kernel whose name holds this never ends.
 pub(crate) fn hangs(kernel: &str) -> bool {
     values("hang=").iter().any(|part| kernel.contains(part))

@@ -5,9 +5,15 @@ use std::collections::VecDeque;
 use crate::copy::Copy;
 use crate::driver::{Driver, destroy, find};
 use crate::launch::Kernel;
-use crate::{Handle, Outcome, give, pretence};
+use crate::{Code, Handle, Outcome, give, pretence};
 
 const STREAM_NON_BLOCKING: u32 = 1;
+const EVENT_DISABLE_TIMING: u32 = 2;
+
+/// Null, or `CU_STREAM_LEGACY`.
+pub(crate) const fn is_default(stream: Handle) -> bool {
+    stream <= 1
+}
 
 #[derive(Clone)]
 pub(crate) enum Work {
@@ -34,6 +40,7 @@ pub(crate) struct Stream {
 
 pub(crate) struct Event {
     context: Handle,
+    is_timed: bool,
     mark: Option<Mark>,
 }
 
@@ -52,10 +59,11 @@ impl Driver {
         handle
     }
 
-    /// The end of a live stream of the current context. Null is its default stream.
-    fn end(&mut self, handle: Handle) -> Outcome<Mark> {
+    /// The end of a live stream of the current context.
+    pub(crate) fn end(&mut self, handle: Handle) -> Outcome<Mark> {
         let current = self.current()?;
-        let handle = if handle == 0 {
+        let handle = if is_default(handle) {
+            self.forbid_in_any_capture(Code::CaptureImplicit)?;
             self.contexts[&current].default_stream
         } else {
             handle
@@ -80,8 +88,18 @@ impl Driver {
         work: impl IntoIterator<Item = Work>,
     ) -> Outcome {
         let Mark(stream, _) = self.end(stream)?;
+        if let Some(capture) = self.captures.get_mut(&stream) {
+            return capture.add(work);
+        }
         find(&mut self.streams, stream)?.queue.extend(work);
         Ok(())
+    }
+
+    pub(crate) fn synchronize(&mut self, stream: Handle) -> Outcome {
+        let end = self.end(stream)?;
+        self.forbid_if_captured(stream, Code::CaptureUnsupported)?;
+        self.forbid_in_strict_capture()?;
+        self.finish(end)
     }
 
     fn is_done(&self, Mark(stream, count): Mark) -> bool {
@@ -131,11 +149,11 @@ exports! {
     }
 
     fn cuStreamSynchronize(driver, stream: Handle) {
-        let end = driver.end(stream)?;
-        driver.finish(end)
+        driver.synchronize(stream)
     }
 
     fn cuCtxSynchronize(driver) {
+        driver.forbid_in_any_capture(Code::CaptureUnsupported)?;
         let current = driver.current()?;
         let streams = driver.streams.iter().filter(|(_, stream)| stream.context == current);
         let mut ends: Vec<_> = streams.map(|(&handle, stream)| Mark(handle, stream.done + stream.queue.len())).collect();
@@ -147,9 +165,9 @@ exports! {
     }
 
     fn cuEventCreate(driver, event: *mut Handle, flags: u32) {
-        require!(flags == 0, NotSupported, "event flags");
+        require!(matches!(flags, 0 | EVENT_DISABLE_TIMING), NotSupported, "event flags {flags:#x}");
         let (context, handle) = (driver.current()?, driver.handle());
-        driver.events.insert(handle, Event { context, mark: None });
+        driver.events.insert(handle, Event { context, is_timed: flags == 0, mark: None });
         give(event, handle)
     }
 
@@ -159,6 +177,7 @@ exports! {
     }
 
     fn cuEventRecord(driver, event: Handle, stream: Handle) {
+        driver.forbid_if_captured(stream, Code::NotSupported)?;
         let (end, current) = (driver.end(stream)?, driver.current()?);
         let event = find(&mut driver.events, event)?;
         require!(event.context == current, InvalidHandle, "the event and the stream are of different contexts");
@@ -168,10 +187,12 @@ exports! {
 
     fn cuEventSynchronize(driver, event: Handle) {
         driver.current()?;
+        driver.forbid_in_strict_capture()?;
         find(&mut driver.events, event)?.mark.map_or(Ok(()), |mark| driver.finish(mark))
     }
 
     fn cuStreamWaitEvent(driver, stream: Handle, event: Handle, flags: u32) {
+        driver.forbid_if_captured(stream, Code::NotSupported)?;
         require!(flags == 0, InvalidValue, "outside stream capture the flags must be 0");
         let mark = find(&mut driver.events, event)?.mark;
         driver.queue(stream, mark.map(Work::Wait))
@@ -181,8 +202,8 @@ exports! {
         driver.current()?;
         let mut steps = 0.0;
         for (event, sign) in [(start, -1.0), (end, 1.0)] {
-            let mark = find(&mut driver.events, event)?.mark;
-            require!(mark.is_some(), InvalidHandle, "an event was never recorded");
+            let &mut Event { is_timed, mark, .. } = find(&mut driver.events, event)?;
+            require!(is_timed && mark.is_some(), InvalidHandle, "an event keeps no time, or was never recorded");
             require!(mark.is_some_and(|mark| driver.is_done(mark)), NotReady, "an event is not complete");
             steps += sign * mark.map_or(0, |Mark(_, count)| count) as f32;
         }

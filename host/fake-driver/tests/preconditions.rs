@@ -7,8 +7,10 @@ use std::ffi::CStr;
 use std::ptr::{null, null_mut};
 
 use tilewright_fake_driver::Code::*;
+use tilewright_fake_driver::capture::*;
 use tilewright_fake_driver::context::*;
 use tilewright_fake_driver::copy::*;
+use tilewright_fake_driver::graph::*;
 use tilewright_fake_driver::launch::*;
 use tilewright_fake_driver::memory::*;
 use tilewright_fake_driver::module::*;
@@ -64,6 +66,7 @@ fn the_headers_preconditions_are_enforced() {
         launches(foreign_stream);
         tensor_maps();
         im2col_maps();
+        captures();
         memory();
     }
 }
@@ -211,6 +214,47 @@ unsafe fn im2col_maps() {
     }
 }
 
+unsafe fn captures() {
+    let stream = made(|stream| cuStreamCreate(stream, 1));
+    let pinned = made(|pointer| cuMemHostAlloc(pointer, 8, 0));
+    refused(cuStreamBeginCapture_v2(0, GLOBAL), CaptureUnsupported);
+    refused(cuStreamEndCapture(stream, &mut 0), IllegalState);
+
+    let breaks = |mode, call: &dyn Fn() -> u32, code| {
+        ok(cuStreamBeginCapture_v2(stream, mode));
+        refused(call(), code);
+        refused(cuMemsetD8Async(pinned, 1, 8, stream), CaptureInvalidated);
+        refused(cuStreamEndCapture(stream, &mut 0), CaptureInvalidated);
+    };
+    let load = || cuModuleLoadDataEx(&mut 0, PTX.as_ptr(), 0, null(), null_mut());
+    breaks(GLOBAL, &load, CaptureUnsupported);
+    breaks(GLOBAL, &|| cuMemAlloc_v2(&mut 0, 8), CaptureUnsupported);
+    breaks(THREAD_LOCAL, &|| cuMemFreeHost(pinned), CaptureUnsupported);
+    breaks(RELAXED, &|| cuStreamSynchronize(stream), CaptureUnsupported);
+    breaks(RELAXED, &|| cuCtxSynchronize(), CaptureUnsupported);
+    breaks(
+        RELAXED,
+        &|| cuMemsetD8Async(pinned, 1, 8, 0),
+        CaptureImplicit,
+    );
+
+    // Captured work is done only by its graph, and in order.
+    ok(cuStreamBeginCapture_v2(stream, RELAXED));
+    refused(cuStreamBeginCapture_v2(stream, RELAXED), IllegalState);
+    ok(load());
+    ok(cuMemsetD8Async(pinned, 1, 8, stream));
+    ok(cuMemsetD8Async(pinned, 2, 8, stream));
+    let graph = made(|graph| cuStreamEndCapture(stream, graph));
+    ok(cuCtxSynchronize());
+    assert_eq!(*(pinned as *const u8), 0xFF);
+    ok(cuGraphLaunch(
+        made(|executable| cuGraphInstantiateWithFlags(executable, graph, 0)),
+        stream,
+    ));
+    ok(cuStreamSynchronize(stream));
+    assert_eq!(*(pinned as *const u8), 2);
+}
+
 unsafe fn memory() {
     refused(cuMemAlloc_v2(&mut 0, 0), InvalidValue);
     refused(cuMemAllocManaged(&mut 0, 0, 1), InvalidValue);
@@ -220,6 +264,7 @@ unsafe fn memory() {
         made(|pointer| cuMemHostAlloc(pointer, 8, 0)),
     );
     refused(cuMemFree_v2(pinned), InvalidValue);
+    refused(cuMemHostRegister_v2(pinned - 1, 2, 0), AlreadyRegistered);
     refused(cuMemcpyAsync(pinned, device, 9, 0), InvalidValue);
 
     let side = |device, pitch| Side {

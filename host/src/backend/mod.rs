@@ -1,6 +1,5 @@
 //! What a GPU and the emulator have in common. Everything above this module is written once.
 
-#[cfg(feature = "cuda")]
 pub(crate) mod cuda;
 pub(crate) mod emulator;
 
@@ -85,6 +84,11 @@ pub(crate) trait Backend: Send + Sync {
     fn synchronize(&self, stream: Option<Handle>) -> Result<()>;
 
     fn create_stream(&self) -> Result<Handle>;
+
+    /// Whether its owner is capturing a stream's work into a graph, so that none of it runs now.
+    fn is_capturing(&self, _stream: Handle) -> Result<bool> {
+        Ok(false)
+    }
 
     fn create_event(&self) -> Result<Handle>;
 

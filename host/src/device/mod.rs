@@ -24,9 +24,10 @@ const MAX_STACK: usize = 512 << 10;
 /// A GPU or the emulator. Clones name the same device, and any thread may use it.
 ///
 /// ```
-/// let device = tilewright_host::Device::auto();
+/// let device = tilewright_host::Device::from_env()?;
 /// println!("running on {device}");
 /// assert!(device.multiprocessors() > 0);
+/// # Ok::<(), tilewright_host::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct Device {
@@ -40,6 +41,8 @@ pub(crate) struct Shared {
     pub(crate) backend: Arc<dyn Backend>,
     /// Loaded kernels, by the address of their static text and their name.
     pub(crate) kernels: Mutex<HashMap<(usize, &'static str), Arc<Code>>>,
+    /// Held to load one of them.
+    pub(crate) loading: Mutex<()>,
     /// Live allocations by address, since a launch is given only addresses.
     pub(crate) buffers: Mutex<BTreeMap<u64, Weak<Buffer>>>,
     /// Held to start a sequence, and to start host access to memory that a sequence may use.
@@ -48,13 +51,14 @@ pub(crate) struct Shared {
 
 impl Device {
     fn new(id: u64, properties: Properties, backend: Arc<dyn Backend>) -> Self {
-        let (kernels, buffers, gate) = Default::default();
+        let (kernels, loading, buffers, gate) = Default::default();
         Self {
             shared: Arc::new(Shared {
                 id,
                 properties,
                 backend,
                 kernels,
+                loading,
                 buffers,
                 gate,
             }),
@@ -67,7 +71,7 @@ impl Device {
         &self.shared.properties.name
     }
 
-    /// Why [`auto`](Self::auto) took this device, if it did.
+    /// Why this device was taken, if [`auto`](Self::auto) or [`from_env`](Self::from_env) chose it.
     pub fn reason(&self) -> Option<&str> {
         self.reason.as_deref()
     }

@@ -87,14 +87,21 @@ impl Device {
         }
     }
 
-    /// Opens the [choice](DeviceChoice) in the variable `TILEWRIGHT_DEVICE`, by default `auto`.
+    /// Opens the [choice](DeviceChoice) in the variable `TILEWRIGHT_DEVICE`.
+    ///
+    /// This is the call for tests. With the variable unset it gives the emulator, so that a GPU does
+    /// not switch off their checks. With the feature `cuda` the default is `auto` instead.
     ///
     /// # Errors
     /// If it names no device, or a GPU that is not there.
     pub fn from_env() -> Result<Self> {
         match std::env::var_os("TILEWRIGHT_DEVICE").filter(|text| !text.is_empty()) {
             Some(text) => Self::open(text.to_string_lossy().parse()?),
-            None => Ok(Self::auto()),
+            None if cfg!(feature = "cuda") => Ok(Self::auto()),
+            None => Ok(Self {
+                reason: Some("set TILEWRIGHT_DEVICE=cuda to use a GPU".into()),
+                ..Self::emulator()
+            }),
         }
     }
 
@@ -117,7 +124,7 @@ impl Device {
     /// Opens a GPU in its primary context, which the CUDA runtime and PyTorch use too.
     ///
     /// # Errors
-    /// [`Error::NoGpu`] if it is not there, or the build lacks the feature `cuda`.
+    /// [`Error::NoGpu`] if it is not there, or NVIDIA's driver is not.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         open_gpu(ordinal).map_err(|reason| Error::NoGpu { ordinal, reason })
     }
@@ -149,13 +156,7 @@ impl Device {
     }
 }
 
-#[cfg(not(feature = "cuda"))]
-fn open_gpu(_: usize) -> Result<Device, String> {
-    Err("this build has no GPU support; rebuild with `--features cuda` to use a GPU".to_owned())
-}
-
 /// A GPU stays open, so that its context and its kernels are set up once.
-#[cfg(feature = "cuda")]
 fn open_gpu(ordinal: usize) -> Result<Device, String> {
     static OPEN: parking_lot::Mutex<Vec<Device>> = parking_lot::Mutex::new(Vec::new());
     let mut open = OPEN.lock();

@@ -171,13 +171,18 @@ impl Device {
             ptx.for_gpu()
         };
         let key = (text.as_ptr().addr(), ptx.entry());
-        if let Some(code) = self.shared.kernels.lock().get(&key) {
-            return Ok(Arc::clone(code));
+        let known = || self.shared.kernels.lock().get(&key).cloned();
+        if let Some(code) = known() {
+            return Ok(code);
         }
-        // Assembling takes a while, and must not hold up other threads' launches.
+        // Assembling takes a while, and must not hold up other threads' launches. But it is done
+        // once: to unload a second copy would wait for the device, which breaks a stream capture.
+        let _alone = self.shared.loading.lock();
+        if let Some(code) = known() {
+            return Ok(code);
+        }
         let code = Code::load(self, text, entry)?;
-        Ok(Arc::clone(
-            self.shared.kernels.lock().entry(key).or_insert(code),
-        ))
+        self.shared.kernels.lock().insert(key, Arc::clone(&code));
+        Ok(code)
     }
 }

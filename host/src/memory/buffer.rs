@@ -212,6 +212,10 @@ impl Buffer {
             return Ok(());
         };
         let (backend, mut uses) = (device.backend(), self.uses.lock());
+        // Nothing was queued, and an event would tie the graph to work outside it.
+        if backend.is_capturing(stream)? {
+            return Ok(());
+        }
         match uses.iter().find(|(user, _)| *user == stream) {
             Some((_, event)) => {
                 // A new stream may have the handle of one whose work is still running.

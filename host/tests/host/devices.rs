@@ -9,16 +9,7 @@ use tilewright_host::{
 use tilewright_layout::launch::Arch;
 
 use crate::kernels::{HOPPER_PTX, KERNELS, PTX, affine, run_affine};
-use crate::{Outcome, alone_on_fake_driver, assert_refused, counting, device, is_alone};
-
-/// The device under test, unless it is the emulator.
-fn gpu() -> Option<Device> {
-    let gpu = Some(device()).filter(|device| !device.is_emulator());
-    if gpu.is_none() {
-        tilewright_testing::skip("it needs a GPU, or host/fake-driver/run");
-    }
-    gpu
-}
+use crate::{Outcome, alone_on_fake_driver, assert_refused, counting, device, gpu, is_alone};
 
 #[test]
 fn devices_are_named_in_text() -> Outcome {
@@ -58,10 +49,10 @@ fn devices_are_named_in_text() -> Outcome {
 #[test]
 fn with_no_gpu_auto_says_why_and_what_to_do() {
     if is_alone(&[("CUDA_VISIBLE_DEVICES", "")]) {
-        let advice = if cfg!(feature = "cuda") {
-            "nvidia-smi"
-        } else {
-            "--features cuda"
+        // SAFETY: loading the driver has no precondition.
+        let advice = match unsafe { libloading::Library::new("libcuda.so.1") } {
+            Ok(_) => "nvidia-smi",
+            Err(_) => "found no NVIDIA driver: libcuda.so.1",
         };
         let auto = Device::auto();
         assert!(
@@ -75,10 +66,20 @@ fn with_no_gpu_auto_says_why_and_what_to_do() {
 }
 
 #[test]
+fn tests_get_the_emulator_unless_they_are_told_otherwise() {
+    if Device::auto().is_emulator() {
+        return tilewright_testing::skip("it needs a GPU, or host/fake-driver/run");
+    }
+    if is_alone(&[("TILEWRIGHT_DEVICE", "")]) {
+        assert_eq!(device().is_emulator(), !cfg!(feature = "cuda"));
+    }
+}
+
+#[test]
 fn every_gpu_is_used_from_any_thread() -> Outcome {
     let devices: Vec<_> = (0..)
         .map_while(|ordinal| Device::cuda(ordinal).ok())
-        .filter(|gpu| gpu.arch().is_some())
+        .filter(|gpu| gpu.arch().is_some() && !device().is_emulator())
         .chain([device()])
         .collect();
     let work = |device: &Device| {
@@ -98,26 +99,6 @@ fn every_gpu_is_used_from_any_thread() -> Outcome {
     });
     for result in results.into_iter().flatten() {
         assert_eq!(result?.to_device(&devices[0])?.to_vec()?, [1, 3]);
-    }
-    Ok(())
-}
-
-#[cfg(feature = "cuda")]
-#[test]
-fn the_primary_context_is_used_and_the_callers_is_put_back() -> Outcome {
-    let Some(gpu) = gpu() else { return Ok(()) };
-    let current = || {
-        let mut context = std::ptr::null_mut();
-        // SAFETY: the result is written to a local.
-        unsafe { cust::sys::cuCtxGetCurrent(&mut context) };
-        context
-    };
-    let primary = |ordinal| cust::context::Context::new(cust::device::Device::get_device(ordinal)?);
-    DeviceTensor::<u8>::zeros(&gpu, &[1])?;
-    assert_eq!(current(), primary(gpu.ordinal().unwrap() as u32)?.as_raw());
-    if let Ok(callers) = primary(u32::from(gpu.ordinal() == Some(0))) {
-        DeviceTensor::<u8>::zeros(&gpu, &[1])?;
-        assert_eq!(current(), callers.as_raw());
     }
     Ok(())
 }

@@ -12,7 +12,9 @@ mod interop;
 mod kernels;
 mod launches;
 mod ordering;
+mod raw;
 mod sequences;
+mod sharing;
 mod tensors;
 mod views;
 
@@ -25,6 +27,15 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 
 fn device() -> Device {
     Device::from_env().unwrap()
+}
+
+/// The device under test, unless it is the emulator.
+fn gpu() -> Option<Device> {
+    let gpu = Some(device()).filter(|device| !device.is_emulator());
+    if gpu.is_none() {
+        tilewright_testing::skip("it needs a GPU, or host/fake-driver/run");
+    }
+    gpu
 }
 
 /// The fake driver's GPU, in a process that the calling test has to itself.

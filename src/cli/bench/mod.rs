@@ -1,5 +1,4 @@
 //! `tilewright bench`: the stock operations beside cuBLASLt and cuDNN, on a GPU.
-#![cfg_attr(not(feature = "cuda"), allow(dead_code, reason = "there is no worker"))]
 
 mod cases;
 mod data;
@@ -13,7 +12,6 @@ mod supervisor;
 mod targets;
 mod text;
 pub(crate) mod tune;
-#[cfg(feature = "cuda")]
 mod worker;
 
 use std::io::Write;
@@ -105,7 +103,6 @@ struct Findings {
 }
 
 pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
-    #[cfg(feature = "cuda")]
     if arguments.worker {
         return worker::run();
     }
@@ -149,11 +146,6 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
     for path in arguments.json.iter().chain(&arguments.plot) {
         check_writable(path)?;
     }
-    ensure!(
-        cfg!(feature = "cuda"),
-        "nothing is timed without a GPU, and this build has no GPU support: rebuild with \
-         `--features cuda`. `tilewright report` gives what can be known without one"
-    );
 
     let findings = arguments.measure(&all, chosen)?;
     text::write(&findings, out)?;

@@ -46,7 +46,9 @@ pub(super) fn run(
             break;
         };
         match (&machine, running) {
-            (None, _) => bail!("nothing is timed without a GPU: {reason}"),
+            (None, _) => bail!(
+                "nothing is timed without a GPU: {reason}. `tilewright report` gives what can be known without one"
+            ),
             _ if left().is_zero() => break,
             (_, Some(culprit)) => orders.strikes.push(Strike {
                 culprit,

@@ -62,7 +62,7 @@ pub enum ConvPass {
 /// ```
 /// use tilewright::{Conv, Device, DeviceTensor, Stream};
 ///
-/// let device = Device::auto();
+/// let device = Device::from_env()?;
 /// let image = DeviceTensor::full(&device, &[1, 4, 4, 3], 1.0_f32)?;
 /// let filters = DeviceTensor::full(&device, &[1, 3, 3, 3], 1.0)?;
 /// let conv = Conv::new(&image, &filters).stride(&[2]).padding(&[1]);

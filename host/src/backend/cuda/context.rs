@@ -1,91 +1,103 @@
-//! Opening a GPU, and making its context current.
+//! Opening a GPU, and borrowing the calling thread for it.
 
+use std::ffi::CStr;
 use std::ptr::null_mut;
 
-use cust::CudaFlags;
-use cust::context::Context;
-use cust::device::{Device, DeviceAttribute};
-use cust::sys::{
-    CUcontext, CUdevice_attribute, cuCtxGetCurrent, cuCtxSetCurrent, cuDeviceGetAttribute, cuInit,
-};
-
-use super::Gpu;
+use super::bindings::DRIVER;
 use super::driver::call;
+use super::types::*;
+use super::{Gpu, raw};
 use crate::Result;
 use crate::backend::Properties;
 
 impl Gpu {
+    /// Its primary context is retained for as long as the process lives.
     pub(crate) fn open(ordinal: usize) -> Result<(Self, Properties), String> {
-        // SAFETY: it takes only flags.
-        unsafe { call!(cuInit(CudaFlags::empty().bits())) }
+        DRIVER.as_ref()?;
+        let mut count = 0;
+        // SAFETY: the result is written to a local.
+        unsafe { call!(cuInit(0)).and_then(|()| call!(cuDeviceGetCount(&mut count))) }
             .map_err(|error| format!("{error}; check that `nvidia-smi` lists a GPU"))?;
-        Self::open_initialized(ordinal).map_err(|error| error.to_string())
+        if ordinal >= count as usize {
+            return Err(format!("the driver lists {count} GPUs, numbered from 0"));
+        }
+        Self::open_listed(ordinal as i32).map_err(|error| error.to_string())
     }
 
-    fn open_initialized(ordinal: usize) -> Result<(Self, Properties), Box<dyn std::error::Error>> {
-        let count = Device::num_devices()?;
-        if ordinal >= count as usize {
-            return Err(format!("the driver lists {count} GPUs, numbered from 0").into());
-        }
-        let device = Device::get_device(ordinal as u32)?;
-        let attribute = |attribute| device.get_attribute(attribute).map(|value| value as u32);
-        let mut shared_bytes = 0;
-        let opt_in = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
-        // SAFETY: the result is written to a local.
+    fn open_listed(ordinal: i32) -> Result<(Self, Properties)> {
+        let (mut device, mut name, mut context) = (0, [0_u8; 256], null_mut());
+        // SAFETY: the results are written to locals, and the name has room for its last zero.
         unsafe {
-            call!(cuDeviceGetAttribute(
-                &mut shared_bytes,
-                opt_in,
-                device.as_raw()
-            ))
-        }?;
+            call!(cuDeviceGet(&mut device, ordinal))?;
+            call!(cuDeviceGetName(name.as_mut_ptr().cast(), 255, device))?;
+            call!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+        }
+        let attribute = |attribute| {
+            let mut value = 0;
+            // SAFETY: as above.
+            unsafe { call!(cuDeviceGetAttribute(&mut value, attribute, device)) }.map(|()| value)
+        };
+        let shared_bytes = attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
         let properties = Properties {
-            name: device.name()?,
+            name: name.to_string_lossy().into_owned(),
             capability: (
-                attribute(DeviceAttribute::ComputeCapabilityMajor)?,
-                attribute(DeviceAttribute::ComputeCapabilityMinor)?,
+                attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? as u32,
+                attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32,
             ),
-            multiprocessors: attribute(DeviceAttribute::MultiprocessorCount)? as usize,
+            multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize,
             shared_bytes: shared_bytes as usize,
         };
-        // `cust` makes a new context current.
-        let _restore = Current(current()?);
-        Ok((
-            Self {
-                context: Context::new(device)?,
-                shared_bytes,
-            },
-            properties,
-        ))
+        let gpu = Self {
+            context: context.expose_provenance(),
+            shared_bytes,
+        };
+        Ok((gpu, properties))
     }
 
     /// Makes its context this thread's, until the result is dropped.
     pub(super) fn enter(&self) -> Result<Current> {
-        let before = current()?;
-        if before == self.context.as_raw() {
-            return Ok(Current(null_mut()));
+        let (ours, mut before) = (raw(self.context), null_mut());
+        // SAFETY: the result is written to a local.
+        unsafe { call!(cuCtxGetCurrent(&mut before)) }?;
+        if before == ours {
+            return Ok(Current(None));
         }
         // SAFETY: the context is retained.
-        unsafe { call!(cuCtxSetCurrent(self.context.as_raw())) }?;
-        Ok(Current(before))
+        unsafe { call!(cuCtxSetCurrent(ours)) }?;
+        Ok(Current(Some(before)))
     }
 }
 
-fn current() -> Result<CUcontext> {
-    let mut context = null_mut();
-    // SAFETY: the result is written to a local.
-    unsafe { call!(cuCtxGetCurrent(&mut context)) }?;
-    Ok(context)
-}
-
-/// Puts back the context that the caller had made current, if there was another.
-pub(super) struct Current(CUcontext);
+/// Puts back the context that the caller had current, or null if it had none.
+pub(super) struct Current(Option<Raw>);
 
 impl Drop for Current {
     fn drop(&mut self) {
-        if !self.0.is_null() {
+        if let Some(before) = self.0 {
             // SAFETY: it was current a moment ago.
-            let _ = unsafe { call!(cuCtxSetCurrent(self.0)) };
+            let _ = unsafe { call!(cuCtxSetCurrent(before)) };
         }
+    }
+}
+
+/// While it lives, this thread may set things up without ending anyone's stream capture.
+pub(super) struct RelaxedCapture {
+    mode_before: u32,
+}
+
+impl RelaxedCapture {
+    pub(super) fn begin() -> Result<Self> {
+        let mut mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the mode is a local.
+        unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut mode)) }?;
+        Ok(Self { mode_before: mode })
+    }
+}
+
+impl Drop for RelaxedCapture {
+    fn drop(&mut self) {
+        // SAFETY: the mode is one that the driver gave.
+        let _ = unsafe { call!(cuThreadExchangeStreamCaptureMode(&mut self.mode_before)) };
     }
 }

@@ -5,15 +5,8 @@
 
 use std::ptr::null_mut;
 
-use cust::sys::{
-    CUDA_KERNEL_NODE_PARAMS, CUgraph, CUgraphExec, CUgraphNode, cuGraphAddEmptyNode,
-    cuGraphAddKernelNode, cuGraphAddMemcpyNode, cuGraphCreate, cuGraphDestroy,
-    cuGraphInstantiateWithFlags,
-};
-
-use super::driver::{
-    AddEdges, EdgeData, LaunchAttribute, add_edges, call, check, cuGraphKernelNodeSetAttribute,
-};
+use super::driver::{AddEdges, add_edges, call, check};
+use super::types::{EdgeData, KernelNode, LaunchAttribute, Raw};
 use super::{Gpu, list, pitched_copy, pointers, raw};
 use crate::Result;
 use crate::launch::Encoded;
@@ -24,10 +17,10 @@ use crate::sequence::{Node, Step};
 const LONGEST_LINE: usize = 1 << 30;
 
 /// A graph under construction.
-struct Graph(CUgraph);
+struct Graph(Raw);
 
 impl Gpu {
-    pub(super) fn instantiate(&self, nodes: &[Node]) -> Result<CUgraphExec> {
+    pub(super) fn instantiate(&self, nodes: &[Node]) -> Result<Raw> {
         let _current = self.enter()?;
         let mut graph = Graph(null_mut());
         // SAFETY: the result is written to a local.
@@ -56,7 +49,7 @@ impl Gpu {
 }
 
 impl Graph {
-    fn add_barrier(&self, after: &[CUgraphNode]) -> Result<CUgraphNode> {
+    fn add_barrier(&self, after: &[Raw]) -> Result<Raw> {
         let mut node = null_mut();
         // SAFETY: the dependencies are nodes of this graph.
         unsafe {
@@ -70,12 +63,7 @@ impl Graph {
         Ok(node)
     }
 
-    fn add_copy(
-        &self,
-        gpu: &Gpu,
-        mut after: Vec<CUgraphNode>,
-        transfer: &Transfer,
-    ) -> Result<CUgraphNode> {
+    fn add_copy(&self, gpu: &Gpu, mut after: Vec<Raw>, transfer: &Transfer) -> Result<Raw> {
         let mut node = null_mut();
         for start in (0..transfer.width).step_by(LONGEST_LINE) {
             let (source, target) = (transfer.source.plus(start), transfer.target.plus(start));
@@ -97,7 +85,7 @@ impl Graph {
                     list(&after),
                     after.len(),
                     &copy,
-                    gpu.context.as_raw()
+                    raw(gpu.context)
                 ))
             }?;
             after = vec![node];
@@ -105,30 +93,21 @@ impl Graph {
         Ok(node)
     }
 
-    fn add_early_launch(
-        &self,
-        add_edges: AddEdges,
-        after: CUgraphNode,
-        launch: &Encoded,
-    ) -> Result<CUgraphNode> {
+    fn add_early_launch(&self, add_edges: AddEdges, after: Raw, launch: &Encoded) -> Result<Raw> {
         let node = self.add_launch(&[], launch)?;
         // SAFETY: both are kernel nodes of this graph.
         let code = unsafe { add_edges(self.0, &after, &node, &EdgeData::PROGRAMMATIC, 1) };
         check("cuGraphAddDependencies", code).map(|()| node)
     }
 
-    fn add_launch(&self, after: &[CUgraphNode], launch: &Encoded) -> Result<CUgraphNode> {
+    fn add_launch(&self, after: &[Raw], launch: &Encoded) -> Result<Raw> {
         let (mut node, mut parameters) = (null_mut(), pointers(launch));
-        let kernel = CUDA_KERNEL_NODE_PARAMS {
-            func: raw(launch.code.loaded.function),
-            gridDimX: launch.grid[0],
-            gridDimY: launch.grid[1],
-            gridDimZ: launch.grid[2],
-            blockDimX: launch.block[0],
-            blockDimY: launch.block[1],
-            blockDimZ: launch.block[2],
-            sharedMemBytes: launch.shared_bytes,
-            kernelParams: parameters.as_mut_ptr(),
+        let kernel = KernelNode {
+            function: raw(launch.code.loaded.function),
+            grid: launch.grid,
+            block: launch.block,
+            shared_bytes: launch.shared_bytes,
+            parameters: parameters.as_mut_ptr(),
             extra: null_mut(),
         };
         // SAFETY: the dependencies are nodes of this graph, and the driver copies the parameters.

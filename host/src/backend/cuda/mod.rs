@@ -1,25 +1,23 @@
-//! A GPU, through `cust`.
-//!
-//! Its safe types find devices and hold contexts. The rest goes through its raw bindings, since
-//! those types cannot wrap a caller's stream, copy with a pitch or build a graph.
+//! A GPU, through the CUDA driver.
 
+mod bindings;
 mod context;
 mod driver;
 mod graph;
 mod module;
+mod types;
 
 use std::ffi::c_void;
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::time::Duration;
 
-use cust::context::Context;
-use cust::sys::*;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tilewright_emulator::Report;
 use tilewright_layout::launch::TensorMap;
 
-use driver::{LaunchAttribute, LaunchConfig, call, cuLaunchKernelEx};
+use driver::call;
+use types::*;
 
 use super::{Backend, Block, DEFAULT_STREAM, Handle, Loaded, Object};
 use crate::Result;
@@ -28,7 +26,7 @@ use crate::memory::{HostBytes, Place, Space, Transfer};
 use crate::sequence::Node;
 
 pub(crate) struct Gpu {
-    context: Context,
+    context: Handle,
     shared_bytes: i32,
 }
 
@@ -51,47 +49,37 @@ fn pointers(launch: &Encoded) -> SmallVec<[*mut c_void; 16]> {
 }
 
 /// Under unified addressing, one kind of pointer names any memory.
-fn unified(place: Place) -> CUdeviceptr {
+fn unified(place: Place) -> u64 {
     match place {
-        Place::Host(address) => address as CUdeviceptr,
+        Place::Host(address) => address as u64,
         Place::Device(address) => address,
     }
 }
 
 /// The 3-D form is the one that graphs take, and unlike the 2-D one it allows any pitch.
-fn pitched_copy(transfer: &Transfer) -> CUDA_MEMCPY3D {
-    // Graphs on some systems refuse managed memory that is called unified.
-    let side = |place| match place {
-        Place::Host(address) => (CUmemorytype::CU_MEMORYTYPE_HOST, raw(address), 0),
-        Place::Device(address) => (CUmemorytype::CU_MEMORYTYPE_DEVICE, null_mut(), address),
+fn pitched_copy(transfer: &Transfer) -> Memcpy3D {
+    let height = transfer.pitch.extent;
+    let side = |place, pitch| {
+        // Graphs on some systems refuse managed memory that is called unified.
+        let (memory_type, host, device) = match place {
+            Place::Host(address) => (CU_MEMORYTYPE_HOST, address, 0),
+            Place::Device(address) => (CU_MEMORYTYPE_DEVICE, 0, address),
+        };
+        CopySide {
+            memory_type,
+            host,
+            device,
+            pitch,
+            height,
+            ..CopySide::default()
+        }
     };
-    let (source, target) = (side(transfer.source), side(transfer.target));
-    CUDA_MEMCPY3D {
-        srcXInBytes: 0,
-        srcY: 0,
-        srcZ: 0,
-        srcLOD: 0,
-        srcMemoryType: source.0,
-        srcHost: source.1,
-        srcDevice: source.2,
-        srcArray: null_mut(),
-        reserved0: null_mut(),
-        srcPitch: transfer.pitch.source,
-        srcHeight: transfer.pitch.extent,
-        dstXInBytes: 0,
-        dstY: 0,
-        dstZ: 0,
-        dstLOD: 0,
-        dstMemoryType: target.0,
-        dstHost: target.1,
-        dstDevice: target.2,
-        dstArray: null_mut(),
-        reserved1: null_mut(),
-        dstPitch: transfer.pitch.target,
-        dstHeight: transfer.pitch.extent,
-        WidthInBytes: transfer.width,
-        Height: transfer.pitch.extent,
-        Depth: 1,
+    Memcpy3D {
+        source: side(transfer.source, transfer.pitch.source),
+        target: side(transfer.target, transfer.pitch.target),
+        width_bytes: transfer.width,
+        height,
+        depth: 1,
     }
 }
 
@@ -135,11 +123,7 @@ impl Gpu {
                     device: host as u64,
                 });
             } else if space == Space::Managed {
-                call!(cuMemAllocManaged(
-                    &mut device,
-                    bytes,
-                    CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL as u32
-                ))?;
+                call!(cuMemAllocManaged(&mut device, bytes, CU_MEM_ATTACH_GLOBAL))?;
             } else {
                 call!(cuMemAlloc_v2(&mut device, bytes))?;
             }
@@ -199,11 +183,11 @@ impl Backend for Gpu {
         // Another thread must not raise the limit between the two calls.
         static ALONE: Mutex<()> = Mutex::new(());
         let (_current, _alone, mut limit) = (self.enter()?, ALONE.lock(), 0);
-        unsafe { call!(cuCtxGetLimit(&mut limit, CUlimit::CU_LIMIT_STACK_SIZE)) }?;
+        unsafe { call!(cuCtxGetLimit(&mut limit, CU_LIMIT_STACK_SIZE)) }?;
         if bytes <= limit {
             return Ok(());
         }
-        match unsafe { call!(cuCtxSetLimit(CUlimit::CU_LIMIT_STACK_SIZE, bytes)) } {
+        match unsafe { call!(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, bytes)) } {
             Err(error @ crate::Error::Driver { .. }) => Err(crate::Error::Allocation {
                 bytes,
                 kind: "stack",
@@ -252,18 +236,19 @@ impl Backend for Gpu {
     }
 
     fn create_stream(&self) -> Result<Handle> {
-        let (_current, mut stream) = (self.enter()?, null_mut::<CUstream_st>());
-        unsafe {
-            call!(cuStreamCreate(
-                &mut stream,
-                CUstream_flags::CU_STREAM_NON_BLOCKING as u32
-            ))
-        }?;
+        let (_current, mut stream) = (self.enter()?, null_mut());
+        unsafe { call!(cuStreamCreate(&mut stream, CU_STREAM_NON_BLOCKING)) }?;
         Ok(stream.expose_provenance())
     }
 
+    fn is_capturing(&self, stream: Handle) -> Result<bool> {
+        let (_current, mut status) = (self.enter()?, 0);
+        unsafe { call!(cuStreamIsCapturing(raw(stream), &mut status)) }?;
+        Ok(status != CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
     fn create_event(&self) -> Result<Handle> {
-        let (_current, mut event) = (self.enter()?, null_mut::<CUevent_st>());
+        let (_current, mut event) = (self.enter()?, null_mut());
         unsafe { call!(cuEventCreate(&mut event, 0)) }?;
         Ok(event.expose_provenance())
     }

@@ -3,20 +3,13 @@
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null_mut, without_provenance_mut};
 
-use cust::sys::CUfunction_attribute::{
-    CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-    CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-};
-use cust::sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-use cust::sys::{
-    CUmodule, cuFuncGetAttribute, cuFuncSetAttribute, cuModuleGetFunction, cuModuleLoadDataEx,
-    cuModuleUnload,
-};
 use tilewright_emulator::Module;
 use tilewright_layout::launch::{PixelWindow, TensorMap};
 
 use super::Gpu;
-use super::driver::{EncodedMap, call, cuTensorMapEncodeIm2col, cuTensorMapEncodeTiled};
+use super::context::RelaxedCapture;
+use super::driver::call;
+use super::types::*;
 use crate::backend::emulator::{describe_map, map_codes};
 use crate::backend::{Backend, Loaded};
 use crate::{Error, Result};
@@ -30,6 +23,8 @@ const L2_PROMOTION: u32 = 2;
 impl Gpu {
     pub(super) fn load_entry(&self, ptx: &str, entry: &str) -> Result<Loaded> {
         let _current = self.enter()?;
+        // Loading allocates, and a kernel may first be needed while a graph is captured.
+        let _relaxed = RelaxedCapture::begin()?;
         let c_string = |text: &str| CString::new(text).map_err(|error| Error::launch(entry, error));
         let (text, name) = (c_string(ptx)?, c_string(entry)?);
         let (mut module, mut log) = (null_mut(), vec![0_u8; 4096]);
@@ -80,7 +75,7 @@ impl Gpu {
         })
     }
 
-    fn find_entry(&self, module: CUmodule, name: &CStr) -> Result<Loaded> {
+    fn find_entry(&self, module: Raw, name: &CStr) -> Result<Loaded> {
         let mut function = null_mut();
         // SAFETY: the module is loaded, and the result is written to a local.
         unsafe { call!(cuModuleGetFunction(&mut function, module, name.as_ptr())) }?;

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use anyhow::{Result, anyhow};
-use cudarc::driver::result::{device, mem_get_info};
+use cudarc::driver::result::{ctx, device, mem_get_info, primary_ctx};
 use cudarc::driver::sys::{CUdevice_attribute, cuDriverGetVersion};
 use tilewright::{Device, DeviceTensor, Stream, Tuning};
 
@@ -34,7 +34,8 @@ pub(super) struct Gpu {
 impl Gpu {
     pub(super) fn open(orders: &Orders) -> Result<Self> {
         let (device, method) = (Device::cuda(0)?, orders.method);
-        // This leaves the primary context current, and the libraries run in that.
+        // SAFETY: the device is the driver's. The peers run in the context that is current.
+        unsafe { ctx::set_current(primary_ctx::retain(device::get(0)?)?) }?;
         let stream = Stream::new(&device)?;
         let stopwatch = (method.times.then(|| Stopwatch::new(&stream, method))).transpose()?;
 

@@ -1,4 +1,4 @@
-//! Runs the kernel: on the emulator, or with `--features cuda` on a GPU.
+//! Runs the kernel: on the emulator, or with `TILEWRIGHT_DEVICE=cuda` on a GPU.
 
 use tilewright::host::Result;
 use tilewright::layout::{RowMajor, include_ptx};
