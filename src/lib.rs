@@ -8,6 +8,7 @@
 //! | Transposes and changes of type | [`convert`], [`converted`] |
 //! | Matrices that multiply with `*` | [`matrix`] |
 //! | A GPU or the emulator | [`Device`], [`Stream`], [`Sequence`] |
+//! | Timing kernels on a GPU | [`host::Stopwatch`] |
 //! | Memory | [`DeviceTensor`], [`HostTensor`], and the rest of [`host`] |
 //! | Shapes, layouts and their algebra | [`layout`] |
 //!
@@ -51,3 +52,7 @@ struct ConvolutionPage;
 #[cfg(all(doctest, feature = "convert", feature = "gemm"))]
 #[doc = include_str!("../docs/host.md")]
 struct HostManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/performance.md")]
+struct PerformancePage;

@@ -122,6 +122,11 @@ pub enum Error {
         code: u32,
         message: String,
     },
+    /// Work cannot be timed.
+    #[error(
+        "no time passes on {device}: it is not a GPU, or the work queued nothing on the stream"
+    )]
+    NoClock { device: String },
     /// A file cannot be read or written.
     #[error("{}: {error}", path.display())]
     File {

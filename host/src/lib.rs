@@ -24,6 +24,7 @@ mod event;
 mod launch;
 mod memory;
 mod sequence;
+mod stopwatch;
 mod stream;
 mod tensor;
 
@@ -35,6 +36,7 @@ pub use event::Event;
 pub use launch::{Dim3, Function, LaunchShape, Parameters, Prepared};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use sequence::{Recorder, Sequence};
+pub use stopwatch::{Pace, Stopwatch, Timing};
 pub use stream::Stream;
 pub use tensor::{
     Access, Borrowed, BorrowedMut, DeviceTensor, DynTensor, FromLeaves, HostTensor, ManagedTensor,

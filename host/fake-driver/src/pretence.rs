@@ -16,7 +16,7 @@ pub(crate) fn milliseconds_per_step() -> f32 {
     f32::from(!values("clock").is_empty())
 }
 
-/// `idle`: kernels do nothing, for a test that only times them.
+/// `idle`: kernels, copies and fills do nothing, for a test that only times them.
 pub(crate) fn is_idle() -> bool {
     !values("idle").is_empty()
 }

@@ -118,6 +118,7 @@ impl Driver {
             );
             stream.done += 1;
             let outcome = match work {
+                Work::Copy(_) | Work::Fill { .. } if pretence::is_idle() => Ok(()),
                 Work::Copy(copy) => self.copy(&copy),
                 Work::Fill {
                     address,

@@ -16,6 +16,7 @@ mod raw;
 mod sequences;
 mod sharing;
 mod tensors;
+mod timing;
 mod views;
 
 use std::process::Command;

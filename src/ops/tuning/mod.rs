@@ -8,22 +8,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use tilewright_host::{Device, Sequence, Stream};
+use tilewright_host::{Device, DeviceTensor, Stopwatch, Stream};
 
 use self::file::{Found, Section};
 use super::options::Overrides;
 use super::problem::Problem;
 use super::variant::MENU;
+use super::view::View;
 use super::{Plan, Recipe};
 use crate::{Error, KERNELS, Result};
 
 /// The recipes with the lowest estimates are timed, if within this factor of the lowest.
 const MOST_TIMED: usize = 24;
 const MOST_SLOWDOWN: u32 = 3;
-/// A sample is a recorded sequence of runs, so that the host's speed does not count.
-const SAMPLE: Duration = Duration::from_millis(1);
-const MOST_RUNS: u128 = 50;
-const SAMPLES: usize = 5;
 
 /// Times are worth keeping only for the very kernels that were timed.
 static BUILD: LazyLock<String> = LazyLock::new(|| {
@@ -152,47 +149,42 @@ impl Tuning {
         let slowest = recipes[0].estimate().saturating_mul(MOST_SLOWDOWN);
         recipes.truncate(MOST_TIMED);
         recipes.retain(|recipe| recipe.estimate() <= slowest);
-        let timed = recipes
-            .into_iter()
-            .map(|recipe| Ok((time(problem, &recipe, stream)?, recipe)));
-        let mut timed = Result::<Vec<_>>::from_iter(timed)?;
-        timed.sort_by_key(|(time, _)| *time);
+        let timed = time(problem, &recipes, stream)?;
 
         let found = Found {
-            recipe: timed[0].1.to_string(),
-            microseconds: timed[0].0.as_secs_f64() * 1e6,
+            recipe: timed[0].0.to_string(),
+            microseconds: timed[0].1.as_secs_f64() * 1e6,
         };
         // With an alpha of zero, no recipe's own kernel ran.
         if problem.operation.finish().0.has_product() {
             let section = Arc::make_mut(&mut self.0);
             section.fastest.insert(describe(problem), found);
         }
-        Ok(timed
-            .into_iter()
-            .map(|(time, recipe)| (recipe, time))
-            .collect())
+        Ok(timed)
     }
 }
 
-/// The median time of one run.
-fn time(problem: &Problem<'_>, recipe: &Recipe, stream: &Stream) -> Result<Duration> {
-    let plan = Plan::new(problem, recipe)?;
-    let runs = (SAMPLE.as_nanos() / recipe.estimate().as_nanos().max(1)).clamp(1, MOST_RUNS) as u32;
-    let sequence = Sequence::record(problem.device(), |recorder| {
-        (0..runs).try_for_each(|_| plan.run(recorder))
-    })?;
-    plan.run(stream)?;
-    let sample = |_| {
-        let start = stream.event()?;
-        sequence.run(stream)?;
-        Ok(stream
-            .event()?
-            .elapsed_since(&start)?
-            .expect("a GPU has a clock"))
-    };
-    let mut samples = Result::<Vec<_>>::from_iter((0..SAMPLES).map(sample))?;
-    samples.sort_unstable();
-    Ok(samples[SAMPLES / 2] / runs)
+/// The recipes and their times, with the fastest first. They share one workspace.
+fn time(
+    problem: &Problem<'_>,
+    recipes: &[Recipe],
+    stream: &Stream,
+) -> Result<Vec<(Recipe, Duration)>> {
+    let bytes = recipes.iter().map(Recipe::workspace_bytes).max();
+    let workspace = DeviceTensor::<u8>::zeros(problem.device(), &[bytes.unwrap_or(0)])?;
+    let view = View::new("the workspace", &workspace);
+    let plans = recipes
+        .iter()
+        .map(|recipe| Plan::within(problem, recipe, &view));
+    let plans = Result::<Vec<_>>::from_iter(plans)?;
+    // An empty result takes no launch.
+    if plans[0].kernels().count() == 0 {
+        return Ok(vec![(recipes[0].clone(), Duration::ZERO)]);
+    }
+    let ranked = Stopwatch::new(stream)?.search(stream, plans, |plan, _| plan.run(stream))?;
+    Ok(Vec::from_iter(ranked.iter().map(|(plan, timing)| {
+        (plan.recipe().clone(), timing.median)
+    })))
 }
 
 fn card(device: &Device) -> String {

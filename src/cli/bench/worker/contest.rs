@@ -1,7 +1,7 @@
 //! One case: the peer's best is found, and then each of our variants is checked and timed against it.
 
 use anyhow::{Context, Result, anyhow, bail};
-use tilewright::host::Scalar;
+use tilewright::host::{Pace, Scalar, Stopwatch, Timing};
 use tilewright::{Algorithm, DeviceTensor};
 
 use super::check::Reference;
@@ -9,7 +9,6 @@ use super::gpu::Gpu;
 use super::operations::{Choice, Operation};
 use super::rival::Rival;
 use super::say;
-use super::stopwatch::{MOST_LAUNCHES, Pace, Runner, Time};
 use crate::bench::cases::Case;
 use crate::bench::data::Dense;
 use crate::bench::protocol::{Message, Orders};
@@ -82,7 +81,11 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
         // A sample starts with an empty cache, so it needs no more sets than it has launches.
         let wanted =
             (method.flush_bytes as f64 / contest.case.problem.least_bytes()).ceil() as usize;
-        let sets = wanted.min(if method.times { MOST_LAUNCHES + 1 } else { 1 });
+        let sets = wanted.min(if method.times {
+            Stopwatch::MOST_RUNS + 1
+        } else {
+            1
+        });
 
         let tensors = operation.tensors();
         let (result, inputs) = tensors.split_last().expect("there is a result");
@@ -141,17 +144,14 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
             queued.map_err(|error| refusal = error).is_ok()
         });
 
-        let mut seconds = vec![0.0; rivals.len()];
         if let Some(stopwatch) = gpu.stopwatch.as_ref().filter(|_| rivals.len() > 1) {
-            let runners = rivals
-                .iter_mut()
-                .map(|rival| runner(O::PEER, rival, &self.addresses));
-            let times = stopwatch.race(&gpu.stream, &mut Vec::from_iter(runners), Pace::HEAT)?;
-            seconds = times.iter().map(|time| time.median).collect();
+            let ranked = stopwatch.search(&gpu.stream, rivals, |rival, run| {
+                announce(O::PEER, run);
+                (rival.queue)(&self.addresses[run % self.addresses.len()])
+            })?;
+            rivals = ranked.into_iter().map(|(rival, _)| rival).collect();
         }
-        let mut ranked = Vec::from_iter(seconds.into_iter().zip(rivals));
-        ranked.sort_by(|(a, _), (b, _)| a.total_cmp(b));
-        for (_, mut rival) in ranked {
+        for mut rival in rivals {
             if !O::PEER_AGREES {
                 return Ok(rival);
             }
@@ -241,28 +241,40 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
                 .expect("it was planned before"))
         });
         let (mut plans, sets) = (Result::<Vec<_>>::from_iter(plans)?, self.addresses.len());
-        let mut runners = vec![Runner {
-            name: &kernel,
-            queue: Box::new(|launch| (plans[launch % sets].queue)(&gpu.stream)),
-        }];
-        runners.extend(rival.map(|rival| runner(O::PEER, rival, &self.addresses)));
-        let pace = if gpu.method.is_quick {
-            Pace::QUICK
-        } else {
-            Pace::FULL
+        let pace = match gpu.method.is_quick {
+            true => Pace::Quick,
+            false => Pace::Full,
         };
-        let times = stopwatch.race(&gpu.stream, &mut runners, pace)?;
+        let sides = [None].into_iter().chain(rival.map(Some));
+        let times = stopwatch.compare(&gpu.stream, pace, sides, |side, run| match side {
+            None => {
+                announce(&kernel, run);
+                (plans[run % sets].queue)(&gpu.stream)
+            }
+            Some(rival) => {
+                announce(O::PEER, run);
+                (rival.queue)(&self.addresses[run % sets])
+            }
+        })?;
 
-        let speed = |time: &Time| Speed::new(time.median, time.spread, &case.problem, &gpu.machine);
+        let speed = |time: &Timing| {
+            Speed::new(
+                time.median.as_secs_f64(),
+                time.spread,
+                &case.problem,
+                &gpu.machine,
+            )
+        };
         (variant.speed, variant.peer_speed) = (Some(speed(&times[0])), times.get(1).map(speed));
-        variant.ratio = times.get(1).map(|theirs| theirs.median / times[0].median);
+        variant.ratio =
+            (times.get(1)).map(|theirs| theirs.median.div_duration_f64(times[0].median));
         Ok(())
     }
 }
 
-fn runner<'a>(name: &'a str, rival: &'a mut Rival<'_>, addresses: &'a [Vec<u64>]) -> Runner<'a> {
-    Runner {
-        name,
-        queue: Box::new(|launch| (rival.queue)(&addresses[launch % addresses.len()])),
+/// At the start of each sample, says what is to blame if it hangs.
+fn announce(culprit: &str, run: usize) {
+    if run == 0 {
+        say(&Message::Running(Some(culprit.to_owned())));
     }
 }

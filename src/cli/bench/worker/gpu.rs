@@ -5,12 +5,12 @@ use std::cell::OnceCell;
 use anyhow::{Result, anyhow};
 use cudarc::driver::result::{ctx, device, mem_get_info, primary_ctx};
 use cudarc::driver::sys::{CUdevice_attribute, cuDriverGetVersion};
+use tilewright::host::Stopwatch;
 use tilewright::{Device, DeviceTensor, Stream, Tuning};
 
 use super::cublas::Cublas;
 use super::cudnn::Cudnn;
 use super::say;
-use super::stopwatch::Stopwatch;
 use crate::bench::protocol::{Message, Method, Orders};
 use crate::bench::results::Machine;
 use crate::target::load_tuning;
@@ -37,7 +37,10 @@ impl Gpu {
         // SAFETY: the device is the driver's. The peers run in the context that is current.
         unsafe { ctx::set_current(primary_ctx::retain(device::get(0)?)?) }?;
         let stream = Stream::new(&device)?;
-        let stopwatch = (method.times.then(|| Stopwatch::new(&stream, method))).transpose()?;
+        let stopwatch = method
+            .times
+            .then(|| Stopwatch::with_flush(&stream, method.flush_bytes));
+        let stopwatch = stopwatch.transpose()?;
 
         let (mut version, clock) = (0, CUdevice_attribute::CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
         // SAFETY: the version is written to a local, and the device is the driver's.
@@ -60,7 +63,7 @@ impl Gpu {
                 driver: format!("{}.{}", version / 1000, version % 1000 / 10),
                 peak_bf16_tflops: peak(0),
                 peak_f32_tflops: peak(1),
-                copy_gbps: stopwatch.as_ref().map(Stopwatch::copy_gbps),
+                copy_gbps: stopwatch.as_ref().map(|own| own.copy_rate() / 1e9),
             },
             workspace: DeviceTensor::zeros(&device, &[WORKSPACE_BYTES])?,
             cublas: OnceCell::new(),

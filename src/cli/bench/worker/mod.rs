@@ -7,7 +7,6 @@ mod cudnn;
 mod gpu;
 mod operations;
 mod rival;
-mod stopwatch;
 
 use std::io;
 
