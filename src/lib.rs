@@ -10,10 +10,15 @@
 //! | A GPU or the emulator | [`Device`], [`Stream`], [`Sequence`] |
 //! | Timing kernels on a GPU | [`host::Stopwatch`] |
 //! | Memory | [`DeviceTensor`], [`HostTensor`], and the rest of [`host`] |
+//! | Calling your function from Python | `export!` and `ffi`, with the feature `ffi` |
 //! | Shapes, layouts and their algebra | [`layout`] |
 //!
 //! Kernels are written in a crate of their own, with `tilewright-device` and `tilewright-layout`.
 
+#[cfg(feature = "ffi")]
+pub mod ffi;
+#[cfg(any(feature = "ffi", feature = "operations"))]
+mod footprint;
 pub mod matrix;
 
 #[cfg(feature = "convert")]

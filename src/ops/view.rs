@@ -6,6 +6,7 @@ use tilewright_host::kind::DeviceAccessible;
 use tilewright_host::{Access, DType, Device, DynTensor, Scalar};
 use tilewright_layout::launch::GlobalAddress;
 
+use crate::footprint::Footprint;
 use crate::{Error, Result};
 
 /// A tensor as the caller gave it.
@@ -157,50 +158,20 @@ impl View {
     pub(super) fn is(&self, other: &Self) -> bool {
         (self.device.id(), self.address, &self.shape)
             == (other.device.id(), other.address, &other.shape)
-            && self.axes().eq(other.axes())
+            && self.footprint().axes().eq(other.footprint().axes())
     }
 
-    /// The extent and the stride in bytes of each axis that has several positions.
-    fn axes(&self) -> impl Iterator<Item = (u64, u64)> {
-        let axes = self
-            .shape
-            .iter()
-            .zip(&self.strides)
-            .filter(|(extent, _)| **extent > 1);
-        axes.map(|(&extent, &stride)| (extent as u64, (stride * self.dtype.bytes()) as u64))
-    }
-
-    /// The bytes from its start to its end, counting only axes whose stride `pitch` does not divide.
-    fn reach(&self, pitch: Option<u64>) -> u64 {
-        let axes = self
-            .axes()
-            .filter(|(_, stride)| pitch.is_none_or(|pitch| stride % pitch != 0));
-        self.dtype.bytes() as u64
-            + axes
-                .map(|(extent, stride)| (extent - 1) * stride)
-                .sum::<u64>()
+    fn footprint(&self) -> Footprint<'_> {
+        Footprint {
+            address: self.address,
+            element_bytes: self.dtype.bytes(),
+            shape: &self.shape,
+            strides: &self.strides,
+        }
     }
 
     fn may_overlap(&self, other: &Self) -> bool {
-        let (low, high) = if self.address <= other.address {
-            (self, other)
-        } else {
-            (other, self)
-        };
-        let distance = high.address - low.address;
-        if low.shape.contains(&0) || high.shape.contains(&0) || distance >= low.reach(None) {
-            return false;
-        }
-        // Blocks of one matrix interleave, but keep to different parts of each line.
-        let pitches = low
-            .axes()
-            .chain(high.axes())
-            .map(|(_, stride)| stride)
-            .filter(|&stride| stride > 0);
-        !pitches.into_iter().any(|pitch| {
-            let start = distance % pitch;
-            low.reach(Some(pitch)) <= start && start + high.reach(Some(pitch)) <= pitch
-        })
+        self.footprint().may_overlap(&other.footprint())
     }
 }
 

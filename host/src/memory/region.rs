@@ -9,7 +9,7 @@ use super::buffer::ALIGN;
 use super::{Buffer, Geometry, HostAccess, Place, Space};
 use crate::backend::Block;
 use crate::kind::Kind;
-use crate::{Device, Result};
+use crate::{Device, Error, FromLeaves, Result};
 
 /// Its geometry stays inside its buffer, and inside its staging buffer if it has one.
 #[derive(Clone)]
@@ -93,7 +93,6 @@ impl Region {
     ) -> Result<Self> {
         let (geometry, align) = (Geometry::new(shape, strides)?, element.align());
         let bytes = geometry.span_bytes(element.size())?;
-        geometry.check_distinct()?;
         if !pointer.is_multiple_of(align as u64) || (pointer == 0 && bytes > 0) {
             return Err(geometry.refuse(format!("cannot start at {pointer:#x}: it needs a pointer that is aligned to {align} bytes and not null")));
         }
@@ -107,6 +106,20 @@ impl Region {
             bytes,
         );
         Self::new(buffer, geometry, element.size())
+    }
+
+    /// Puts its name, if it has one, in an error about its shape or strides.
+    pub(crate) fn name_in(&self, mut error: Error) -> Error {
+        if let (Some(name), Error::View { problem, .. }) = (&self.name, &mut error) {
+            *problem = format!("named `{name}` {problem}");
+        }
+        error
+    }
+
+    pub(crate) fn to_layout<L: FromLeaves>(&self) -> Result<L> {
+        self.geometry
+            .to_layout()
+            .map_err(|error| self.name_in(error))
     }
 
     /// The elements from its first to the end of its buffer.

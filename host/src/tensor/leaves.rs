@@ -65,7 +65,7 @@ impl<S: Shape + FromLeaves, D: Strides<S> + FromLeaves> FromLeaves for Layout<S,
 }
 
 impl Geometry {
-    pub(super) fn to_layout<L: FromLeaves>(&self) -> Result<L> {
+    pub(crate) fn to_layout<L: FromLeaves>(&self) -> Result<L> {
         let refuse = |problem| {
             self.refuse(format!(
                 "does not have the layout that is needed: {problem}"

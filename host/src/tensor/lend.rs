@@ -3,7 +3,7 @@
 use tilewright_layout::launch::{DeviceSlice, DeviceSliceMut, GlobalAddress};
 use tilewright_layout::{Element, Root, Tensor};
 
-use super::{Access, DynTensor, FromLeaves, TensorViewMut, Writable};
+use super::{Access, DynTensor, FromLeaves, TensorView, TensorViewMut, Writable};
 use crate::kind::{self, DeviceAccessible, Host};
 use crate::memory::Region;
 use crate::{Device, Plain, Result};
@@ -43,10 +43,7 @@ impl<T: Plain + Element, K: DeviceAccessible, A: Access> DynTensor<T, K, A> {
     /// # Errors
     /// If its rank, an extent or a stride is not what `L` states.
     pub fn lend<L: FromLeaves + Root>(&self) -> Result<Tensor<DeviceSlice<'_, T>, L>> {
-        Ok(Tensor::new(
-            self.device_slice(),
-            self.region.geometry.to_layout()?,
-        )?)
+        Ok(Tensor::new(self.device_slice(), self.region.to_layout()?)?)
     }
 
     /// As [`lend`](Self::lend), for writing.
@@ -57,7 +54,7 @@ impl<T: Plain + Element, K: DeviceAccessible, A: Access> DynTensor<T, K, A> {
     where
         A: Writable,
     {
-        let layout = self.region.geometry.to_layout()?;
+        let layout = self.region.to_layout()?;
         Ok(Tensor::new(self.device_slice_mut(), layout)?)
     }
 
@@ -83,7 +80,7 @@ impl<T: Plain + Element, A: Access> DynTensor<T, Host, A> {
     /// # Errors
     /// If its rank, an extent or a stride is not what `L` states.
     pub fn typed<L: FromLeaves + Root>(&self) -> Result<Tensor<&[T], L>> {
-        Ok(Tensor::new(self.span(), self.region.geometry.to_layout()?)?)
+        Ok(Tensor::new(self.span(), self.region.to_layout()?)?)
     }
 
     /// As [`typed`](Self::typed), for writing.
@@ -94,7 +91,7 @@ impl<T: Plain + Element, A: Access> DynTensor<T, Host, A> {
     where
         A: Writable,
     {
-        let layout = self.region.geometry.to_layout()?;
+        let layout = self.region.to_layout()?;
         Ok(Tensor::new(self.span_mut(), layout)?)
     }
 }
@@ -120,6 +117,29 @@ impl<T: Plain> TensorViewMut<'_, T, kind::Device> {
     /// From the first element to the last, the memory must hold valid `T`s on `device`. It must stay
     /// allocated while the view lives, and while any work or sequence that was given it can run.
     pub unsafe fn from_raw_parts(
+        device: &Device,
+        pointer: u64,
+        shape: &[usize],
+        strides: &[usize],
+    ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let region =
+            unsafe { TensorView::<T, _>::of_raw_parts(device, pointer, shape, strides) }?.region;
+        region.geometry.check_distinct()?;
+        // SAFETY: as above, and no two indices share an element.
+        Ok(unsafe { Self::from_region(region) })
+    }
+}
+
+impl<T: Plain> TensorView<'_, T, kind::Device> {
+    /// As [`TensorViewMut::from_raw_parts`], for reading. The strides may repeat elements.
+    ///
+    /// # Errors
+    /// If the pointer is misaligned.
+    ///
+    /// # Safety
+    /// As `from_raw_parts`.
+    pub unsafe fn of_raw_parts(
         device: &Device,
         pointer: u64,
         shape: &[usize],

@@ -22,7 +22,7 @@ pub use shared::SharedTensor;
 use crate::kind::{self, Kind};
 use crate::memory::Region;
 use crate::sealed::Sealed;
-use crate::{Device, Plain};
+use crate::{Device, Plain, Result};
 
 /// Elements of type `T` in memory of the [kind](crate::kind) `K`, with a run-time shape and strides.
 ///
@@ -110,6 +110,21 @@ impl<T: Plain, K: Kind, A: Access> DynTensor<T, K, A> {
     /// The extent of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.region.geometry.shape
+    }
+
+    /// Refuses any other shape.
+    ///
+    /// # Errors
+    /// [`Error::View`](crate::Error::View), with its [name](Self::name) if it has one.
+    pub fn check_shape(&self, shape: &[usize]) -> Result<()> {
+        if self.shape() == shape {
+            return Ok(());
+        }
+        let error = self
+            .region
+            .geometry
+            .refuse(format!("must have the shape {shape:?}"));
+        Err(self.region.name_in(error))
     }
 
     /// The step along each axis, in elements.

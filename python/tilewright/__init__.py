@@ -1,0 +1,1 @@
+"""The stock kernels of tilewright. `tilewright.torch` has them as PyTorch operations."""

@@ -1,0 +1,104 @@
+"""What the operations share: registration, the workspace, autocast and activations."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
+MaybeTensor = TypeVar("MaybeTensor", Tensor, Tensor | None)
+
+_LIBRARY = torch.library.Library("tilewright", "DEF")  # type: ignore[no-untyped-call]
+
+ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": F.relu,
+    "gelu": F.gelu,
+    "gelu_tanh": partial(F.gelu, approximate="tanh"),
+    "silu": F.silu,
+}
+
+
+def register(run: Callable[..., Any], fake: Callable[..., Any], name: str) -> Any:
+    """Defines `torch.ops.tilewright.<name>` with the signature of `run`, and gives it.
+
+    `fake` checks the arguments and allocates the result, as the compiler needs.
+    """
+    qualified = f"tilewright::{name}"
+    schema = torch.library.infer_schema(run, mutates_args=())
+    torch.library.define(qualified, schema, lib=_LIBRARY, tags=(torch.Tag.pt2_compliant_tag,))
+    torch.library.impl(qualified, ("cpu", "cuda"), run, lib=_LIBRARY)
+    torch.library.register_fake(qualified, fake, lib=_LIBRARY)
+    return getattr(torch.ops.tilewright, name).default
+
+
+def launch(function: Callable[..., int], *arguments: Any) -> None:
+    """Calls an exported operation, whose last argument is its result, with the workspace that it asks for."""
+    if needed := function(*arguments, None):
+        # PyTorch's allocator reuses it only in the order of the stream, so it may be dropped at once.
+        function(*arguments, arguments[-1].new_empty(needed, dtype=torch.uint8))
+
+
+def autocast_dtype(tensor: Tensor) -> torch.dtype | None:
+    """The type that autocast wants for a product on this tensor's device, if it is on."""
+    device = "cuda" if tensor.is_cuda else "cpu"
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
+
+
+def autocast(tensor: MaybeTensor, dtype: torch.dtype) -> MaybeTensor:
+    """Casts what PyTorch's own autocast would: floats, but for float64."""
+    if tensor is None or not tensor.is_floating_point() or tensor.dtype == torch.float64:
+        return tensor
+    return tensor.to(dtype)
+
+
+def check_tensors(**tensors: object) -> None:
+    """Refuses an argument that is neither a tensor nor an absent bias."""
+    for name, value in tensors.items():
+        if not isinstance(value, Tensor) and not (value is None and name == "bias"):
+            raise TypeError(f"`{name}` must be a tensor, not {type(value).__name__}")
+
+
+def check_devices(**tensors: Tensor | None) -> None:
+    """Refuses tensors on different devices. A real call leaves this to the library."""
+    (first, device), *others = ((name, t.device) for name, t in tensors.items() if t is not None)
+    for name, other in others:
+        if other != device:
+            raise ValueError(f"`{name}` is on {other}, but `{first}` is on {device}")
+
+
+def check_activation(activation: str | None, dtype: torch.dtype) -> None:
+    """Refuses an activation that is unknown, or has no meaning for the result's type."""
+    if activation is None:
+        return
+    if activation not in ACTIVATIONS:
+        raise ValueError(f"`activation` must be None or one of {list(ACTIVATIONS)}, not {activation!r}")
+    if not (dtype.is_floating_point or (activation == "relu" and dtype == torch.int32)):
+        raise TypeError(f"`activation` is {activation!r}, which does not apply to {dtype}")
+
+
+def is_better_unfused(activation: str | None, *inputs: Tensor | None) -> bool:
+    """Whether autograd will need the activation's input, which costs a whole product to compute again."""
+    return (
+        activation != "relu"
+        and activation in ACTIVATIONS
+        and torch.is_grad_enabled()
+        and any(tensor is not None and tensor.requires_grad for tensor in inputs)
+    )
+
+
+def through_activation(
+    gradient: Tensor, activation: str | None, result: Tensor, recompute: Callable[[], Tensor]
+) -> Tensor:
+    """The gradient of a fused activation's input, which `recompute` gives."""
+    aten = torch.ops.aten
+    if activation == "relu":
+        gradient = aten.threshold_backward(gradient, result, 0)
+    elif activation == "silu":
+        gradient = aten.silu_backward(gradient, recompute())
+    elif activation is not None:
+        form = "tanh" if activation == "gelu_tanh" else "none"
+        gradient = aten.gelu_backward(gradient, recompute(), approximate=form)
+    return gradient
