@@ -43,6 +43,11 @@ def inputs(batch):
     return [random(*shape, grad=True) for shape in ((batch, 3, 6, 6), (4, 3, 3, 3), (4,), (9, 5))]
 
 
+@pytest.fixture(autouse=True)
+def nothing_is_compiled_yet():
+    torch.compiler.reset()
+
+
 def test_compiled_as_one_graph():
     assert_same_gradients(torch.compile(ours, fullgraph=True), theirs, *inputs(2))
 
