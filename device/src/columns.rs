@@ -66,6 +66,35 @@ impl<N: Count, Width: Count> Count for Blocks<N, Width> {
 }
 
 impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
+    /// Its left and right halves, of `Half` columns each. No value leaves its thread.
+    ///
+    /// ```
+    /// # use tilewright_device::{WarpgroupTile, prelude::*};
+    /// type Accumulator<const N: usize> = Fragment<f32, WarpgroupTile<Const<N>>>;
+    ///
+    /// fn swiglu(product: Accumulator<256>) -> Accumulator<128> {
+    ///     let (gate, up) = product.halves::<Const<128>>();
+    ///     gate.map(math::silu) * up
+    /// }
+    /// ```
+    #[inline]
+    pub fn halves<Half: MmaExtent>(
+        &self,
+    ) -> (
+        Fragment<T, WarpgroupTile<Half>>,
+        Fragment<T, WarpgroupTile<Half>>,
+    ) {
+        const {
+            assert!(
+                2 * Half::SIZE == N::SIZE,
+                "each of an accumulator's halves must have half its columns"
+            )
+        };
+        let (left, right) = self.values().as_slice().split_at(Half::SIZE / 2);
+        let half = |values: &[T]| Fragment::new(VgprTensor::from_fn(|own| values[own]));
+        (half(left), half(right))
+    }
+
     /// Has `visit` read or change one block of `Width` columns. Those past the edge are zero.
     ///
     /// The block may be known only at run time, so a loop over the blocks can stay a loop: only

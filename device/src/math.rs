@@ -2,7 +2,7 @@
 //!
 //! For other functions, or full precision, a kernel crate can use `libm`.
 
-use core::f32::consts::LOG2_E;
+use core::f32::consts::{LN_2, LOG2_E};
 
 use num_complex::Complex;
 use tilewright_layout::Element;
@@ -111,6 +111,20 @@ one_instruction! {
     sqrt: "sqrt.rn",
     /// The hyperbolic tangent, within a relative 2⁻¹¹.
     tanh: "tanh.approx",
+    /// The sine, within about 2⁻²⁰ from −π to π. The error grows with `x` beyond that.
+    sin: "sin.approx.ftz",
+    /// The cosine, within about 2⁻²⁰ from −π to π. The error grows with `x` beyond that.
+    cos: "cos.approx.ftz",
+    /// The largest integer that is not above `x`.
+    floor: "cvt.rmi.f32",
+    /// The smallest integer that is not below `x`.
+    ceil: "cvt.rpi.f32",
+}
+
+/// The natural logarithm, as accurate as [`log2`].
+#[inline]
+pub fn ln(x: f32) -> f32 {
+    log2(x) * LN_2
 }
 
 /// e to the power `x`. Its relative error grows with `x`, to about `|x|` times 2⁻²³.
@@ -148,6 +162,12 @@ pub fn logistic_gate(x: f32, power: f32) -> f32 {
         );
     }
     finite * gate
+}
+
+/// SiLU, `x / (1 + e⁻ˣ)`, within 5·10⁻⁷·|x|. It keeps a NaN and +∞, and gives 0 for −∞.
+#[inline]
+pub fn silu(x: f32) -> f32 {
+    logistic_gate(x, x * -LOG2_E)
 }
 
 /// The complementary error function, within 10⁻⁶ and with no branch.

@@ -10,5 +10,5 @@ pub use crate::{
     AlignedMatrix, AlignedMatrixMut, Argument, AsyncCopies, Atomics, BlockReducer, Fragment,
     GlobalTensor, GlobalTensorMut, LdsTile, Matrix, MatrixMut, MmaA, MmaB, MmaC, Multistage,
     Shared, ThreadGroup, Vector, VectorMut, for_each_in_grid, instantiate, kernel, math, println,
-    warp, warp_coordinate,
+    thread, warp, warp_coordinate,
 };

@@ -4,7 +4,7 @@ use tilewright_layout::{Count, StaticExtent};
 
 use crate::group::writer_among;
 use crate::ptx;
-use crate::thread::{block_dim_x, block_idx_x, grid_dim_x, thread_idx_x};
+use crate::thread::{block_dim_x, grid_dim_x, index_1d};
 
 /// Visits this thread's share of the (row, column) of a tile, in runs of `N` columns.
 ///
@@ -58,7 +58,7 @@ pub fn for_each_in_grid<const RANK: usize>(
     mut visit: impl FnMut([usize; RANK]),
 ) {
     let size = extents.iter().product();
-    let mut number = block_idx_x().get() * block_dim_x().get() + thread_idx_x();
+    let mut number = index_1d();
     while number < size {
         let mut rest = number;
         visit(extents.map(|extent| {

@@ -101,7 +101,25 @@ pub fn thread_idx_x() -> usize {
     compiler::thread_index() as usize
 }
 
-/// The same, which the compiler takes to be new each time.
+/// This thread's index among all those along the grid's x axis.
+///
+/// ```
+/// use tilewright_device::prelude::*;
+///
+/// #[kernel(threads = 256)]
+/// pub fn count_up(mut values: VectorMut<u32>) {
+///     let index = thread::index_1d();
+///     if index < values.size() {
+///         values.set(index, index as u32);
+///     }
+/// }
+/// ```
+#[inline]
+pub fn index_1d() -> usize {
+    block_idx_x().get() * block_dim_x().get() + thread_idx_x()
+}
+
+/// [`thread_idx_x`], which the compiler takes to be new each time.
 ///
 /// What follows from it is then not computed ahead of a loop, where it would hold registers.
 #[inline]
@@ -146,6 +164,39 @@ pub fn warp_in_columns_of(rows: usize) -> (usize, usize) {
 pub fn sync_threads() {
     // SAFETY: a barrier touches no memory.
     unsafe { collective_ptx!("bar.sync 0;") }
+}
+
+/// As [`sync_threads`], and gives the number of the block's threads in which `condition` holds.
+#[inline]
+pub fn sync_threads_count(condition: bool) -> usize {
+    let mut count = u32::from(condition);
+    // SAFETY: it touches only its operand.
+    unsafe {
+        collective_ptx!(
+            "{{ .reg .pred holds; setp.ne.u32 holds, {0}, 0; bar.red.popc.u32 {0}, 0, holds; }}",
+            inout(reg32) count,
+        );
+    }
+    count as usize
+}
+
+/// As [`sync_threads`], and tells whether `condition` holds in all the block's threads.
+#[inline]
+pub fn sync_threads_and(condition: bool) -> bool {
+    sync_threads_count(!condition) == 0
+}
+
+/// As [`sync_threads`], and tells whether `condition` holds in any of the block's threads.
+#[inline]
+pub fn sync_threads_or(condition: bool) -> bool {
+    sync_threads_count(condition) != 0
+}
+
+/// Suspends this thread for up to twice that long, as a loop that polls should between its tries.
+#[inline]
+pub fn nanosleep(nanoseconds: u32) {
+    // SAFETY: it touches no memory.
+    unsafe { ptx!("nanosleep.u32 {};", in(reg32) nanoseconds) }
 }
 
 /// Waits for every thread of the cluster, and orders their accesses to memory. Needs sm_90a.

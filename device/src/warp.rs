@@ -113,6 +113,18 @@ pub fn ballot(condition: bool) -> Uniform<u32> {
     }
 }
 
+/// Whether `condition` holds in every lane.
+#[inline]
+pub fn all(condition: bool) -> bool {
+    ballot(!condition).get() == 0
+}
+
+/// Whether `condition` holds in any lane.
+#[inline]
+pub fn any(condition: bool) -> bool {
+    ballot(condition).get() != 0
+}
+
 /// Combines the values of all lanes, and gives each the result.
 ///
 /// Lanes combine in different orders, so `combine` should be associative and commutative.

@@ -45,7 +45,8 @@ impl<Threads, Cluster> Delivery<Threads, Cluster> {
     ///
     /// A tile of a [`TmaTensor`](crate::TmaTensor) goes by TMA. If it has several sharers, each block
     /// of the cluster must ask for the same tile. Any other goes as [`AsyncCopies::copy`] says, which
-    /// needs a producer of 128 threads.
+    /// needs a producer of 128 threads. A pair of row-major TMA tiles fills the target's upper and
+    /// lower halves, if a row has 32, 64 or 128 bytes.
     ///
     /// # Panics
     /// If TMA [cannot take the tile](crate::TmaTensor#tiles).

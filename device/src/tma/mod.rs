@@ -5,6 +5,7 @@ mod copy;
 mod form;
 mod map;
 mod options;
+mod stacked;
 mod storage;
 mod store_queue;
 mod stores;

@@ -20,6 +20,7 @@ mod output;
 mod patches;
 mod reduce;
 mod schedule;
+mod stacked;
 mod tiling;
 mod unfolding;
 
@@ -42,6 +43,7 @@ pub use output::{Either, EitherHost, Linear, LinearHost, Output};
 pub use patches::{FilterLoader, FilterLoaderHost, PatchLoader, Weights};
 pub use reduce::{Partials, sum_partials};
 pub use schedule::{Division, Schedule, Shares};
+pub use stacked::Stacked;
 pub use tiling::{TileA, TileB, TileD, Tiles, Tiling};
 #[doc(hidden)]
 pub use unfolding::{UNFOLD_TILE, unfold};

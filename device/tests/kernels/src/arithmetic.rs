@@ -18,10 +18,16 @@ pub fn functions(inputs: Vector<f32>, mut results: MatrixMut<f32>) {
             math::rsqrt(x),
             math::sqrt(x),
             math::tanh(x),
+            math::sin(x),
+            math::cos(x),
+            math::ln(x),
+            math::floor(4.0 - x),
+            math::ceil(4.0 - x),
+            math::silu(4.0 - x),
             // The error of rounding the product, which is lost unless the two are fused.
             math::fma(x, x, -(x * x)),
         ];
-        unroll::<Const<8>>(|column| results.set((row, column), values[column]));
+        unroll::<Const<14>>(|column| results.set((row, column), values[column]));
     }
 }
 

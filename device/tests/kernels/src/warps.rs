@@ -26,6 +26,19 @@ pub fn votes(mut results: VectorMut<u32>) {
     results.set(thread, warp::ballot(thread.is_multiple_of(3)).get());
 }
 
+/// The grid's first `voters` threads vote yes, in their warp and in their block.
+#[kernel(threads = 64)]
+pub fn polls(voters: usize, mut results: MatrixMut<u32>) {
+    let index = thread::index_1d();
+    let votes = index < voters;
+    thread::nanosleep(10);
+    results.set((index, 0), warp::all(votes).into());
+    results.set((index, 1), warp::any(votes).into());
+    results.set((index, 2), thread::sync_threads_and(votes).into());
+    results.set((index, 3), thread::sync_threads_or(votes).into());
+    results.set((index, 4), thread::sync_threads_count(votes) as u32);
+}
+
 #[kernel(threads = THREADS)]
 pub fn reductions<const THREADS: usize>(
     values: Vector<i64>,

@@ -11,9 +11,9 @@ fn each_function_is_the_one_that_it_names() -> Result<()> {
     let gpu = Emulated::new()?;
     let numbers = Vec::from_iter((1..=50).map(|n| n as f32 * 0.173));
     let inputs = gpu.tensor(&[50], &numbers)?;
-    let mut results = gpu.full(&[50, 8], 0.0)?;
+    let mut results = gpu.full(&[50, 14], 0.0)?;
     gpu.launch::<functions>(1, (inputs.lend()?, results.lend_mut()?))?;
-    for (&x, row) in numbers.iter().zip(results.to_vec()?.chunks(8)) {
+    for (&x, row) in numbers.iter().zip(results.to_vec()?.chunks(14)) {
         let (root, lost) = (x.sqrt(), x.mul_add(x, -(x * x)));
         let expected = [
             (-x).exp(),
@@ -23,6 +23,12 @@ fn each_function_is_the_one_that_it_names() -> Result<()> {
             root.recip(),
             root,
             x.tanh(),
+            x.sin(),
+            x.cos(),
+            x.ln(),
+            (4.0 - x).floor(),
+            (4.0 - x).ceil(),
+            (4.0 - x) / (1.0 + (x - 4.0).exp()),
             lost,
         ];
         for (found, expected) in row.iter().zip(expected) {

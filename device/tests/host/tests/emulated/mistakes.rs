@@ -136,6 +136,28 @@ fn tiles_that_tma_cannot_take() {
 }
 
 #[test]
+fn halves_that_do_not_make_the_whole() {
+    expect_errors(&[
+        (
+            "a: Sums",
+            "a.halves::<Const<16>>()",
+            "must have half its columns",
+        ),
+        (
+            "a: TmaMatrix<f16, Staged>, b: &mut Lds, delivery: &mut Delivery",
+            "let half = || a.view().tile::<Tile>((0, 0)); delivery.copy(&(half(), half()), b)",
+            "must have half the rows",
+        ),
+        (
+            "a: TmaMatrix<f16, Panels<f16, shape!(32, 128), ByRows>>,
+            b: &mut Lds<Panels<f16, shape!(64, 128), ByRows>>, delivery: &mut Delivery",
+            "let half = || a.view().tile::<shape!(32, 128)>((0, 0)); delivery.copy(&(half(), half()), b)",
+            "must have 32, 64 or 128 bytes",
+        ),
+    ]);
+}
+
+#[test]
 fn a_generic_extent_is_told_its_clause() {
     let function = |clause| {
         errors_of(&format!(

@@ -43,6 +43,25 @@ fn a_ballot_has_a_bit_for_each_lane() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn warps_and_blocks_tell_all_from_some_and_none() -> Result<()> {
+    let gpu = Emulated::new()?;
+    let mut results = gpu.full(&[192, 5], 9)?;
+    gpu.launch::<polls>(3, (100, results.lend_mut()?))?;
+    let of_warps = [
+        [1, 1, 1, 1, 64],
+        [1, 1, 1, 1, 64],
+        [1, 1, 0, 1, 36],
+        [0, 1, 0, 1, 36],
+        [0; 5],
+        [0; 5],
+    ];
+    for (thread, row) in results.to_vec()?.chunks(5).enumerate() {
+        assert_eq!(row, of_warps[thread / 32], "thread {thread}");
+    }
+    Ok(())
+}
+
 fn check_reductions<K: Kernel<Arguments = <reductions_32 as Kernel>::Arguments>>() -> Result<()> {
     let (gpu, threads) = (Emulated::new()?, K::THREADS as usize);
     // All are negative, so that a stray zero would be the largest.
