@@ -1,10 +1,11 @@
-//! Runs the four steps of the GEMM, and shows from their profiles what each one saves.
+//! Runs the five steps of the GEMM, and shows from their profiles what each one saves.
 
 use anyhow::Result;
-use tilewright_example_kernels::gemm::{naive, registers, shared, tensor_cores};
+use tilewright_example_kernels::gemm::{naive, registers, shared, specialised, tensor_cores};
 use tilewright_host::emulator::Report;
 use tilewright_host::{DeviceTensor, Stream, bf16};
 use tilewright_layout::Coordinates;
+use tilewright_layout::launch::Arch;
 
 use crate::KERNELS;
 use crate::support::{check, product, profile, random, upload};
@@ -16,7 +17,7 @@ pub(crate) fn run(stream: &Stream) -> Result<()> {
     let mut costs = Vec::new();
     for [m, n, k] in [[130, 70, 40], PROFILED] {
         costs = multiply(stream, [m, n, k])?;
-        println!("  {m} x {n} x {k}: all four steps are exact");
+        println!("  {m} x {n} x {k}: every step is exact");
     }
     if !costs.is_empty() {
         println!("\n{}", table(&costs));
@@ -49,6 +50,13 @@ pub(crate) fn multiply(stream: &Stream, [m, n, k]: [usize; 3]) -> Result<Vec<Cos
         "shared": shared::gemm_shared, f32, tiles.tile_count::<shared::Tile>();
         "registers": registers::gemm_registers, f32, tiles.tile_count::<registers::Tile>();
         "tensor cores": tensor_cores::gemm_tensor_cores, bf16, tiles.tile_count::<tensor_cores::Tile>();
+    }
+    if stream.device().supports(Arch::Sm90a) {
+        steps! {
+            "specialised": specialised::gemm_specialised, bf16, tiles.tile_count::<specialised::Tile>();
+        }
+    } else {
+        println!("  step 5 skipped: it needs a Hopper GPU, or TILEWRIGHT_DEVICE=emulator");
     }
     Ok(costs)
 }

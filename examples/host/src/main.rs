@@ -5,6 +5,7 @@
 mod address_spaces;
 mod attention;
 mod convolution;
+mod dot;
 mod epilogue;
 mod gemm;
 mod hopper_attention;
@@ -12,6 +13,7 @@ mod im2col;
 mod layouts;
 mod softmax;
 mod support;
+mod swiglu;
 #[cfg(test)]
 mod tests;
 mod transpose;
@@ -27,13 +29,15 @@ static KERNELS: &[Ptx] = tilewright_layout::include_ptx!();
 
 type Example = fn(&Stream) -> Result<()>;
 
-const EXAMPLES: [(&str, Example); 10] = [
+const EXAMPLES: [(&str, Example); 12] = [
     ("layouts", layouts::run),
     ("transpose", transpose::run),
+    ("dot", dot::run),
     ("softmax", softmax::run),
     ("address_spaces", address_spaces::run),
     ("im2col", im2col::run),
     ("gemm", gemm::run),
+    ("swiglu", swiglu::run),
     ("epilogue", epilogue::run),
     ("convolution", convolution::run),
     ("attention", attention::run),

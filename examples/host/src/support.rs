@@ -38,12 +38,21 @@ pub(crate) fn check<const RANK: usize>(
     tolerance: f64,
     expected: impl Fn([usize; RANK]) -> f64,
 ) -> Result<f64> {
+    check_within(actual, |_| tolerance, expected)
+}
+
+/// The same, with a tolerance for each expected value.
+pub(crate) fn check_within<const RANK: usize>(
+    actual: &DeviceTensor<impl Scalar>,
+    tolerance: impl Fn(f64) -> f64,
+    expected: impl Fn([usize; RANK]) -> f64,
+) -> Result<f64> {
     let (mut index, mut largest) = ([0; RANK], 0.0_f64);
     for found in actual.to_host()?.convert::<f64>()?.to_vec()? {
         let expected = expected(index);
         let error = (found - expected).abs();
         ensure!(
-            error <= tolerance,
+            error <= tolerance(expected),
             "element {index:?} is {found}, not {expected}"
         );
         largest = largest.max(error);
