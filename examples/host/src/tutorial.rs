@@ -1,4 +1,4 @@
-//! Keeps the code in docs/tutorial.md compiled and run.
+//! Keeps the code in the manual's pages that are not doctests compiled and run.
 
 use std::fs;
 use std::path::Path;
@@ -29,18 +29,19 @@ fn softmax_gives_shares_of_one() -> Result<()> {
 
 /// Each block of Rust follows a comment that names its file.
 #[test]
-fn the_tutorial_quotes_compiled_files() -> anyhow::Result<()> {
+fn pages_quote_compiled_files() -> anyhow::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let unindented = |text: &str| Vec::from_iter(text.lines().map(str::trim)).join("\n");
-    let tutorial = unindented(&fs::read_to_string(root.join("docs/tutorial.md"))?);
-
-    let quotations: Vec<_> = tutorial.split("<!-- from ").skip(1).collect();
-    assert_eq!(quotations.len(), tutorial.matches("```rust").count());
-    for quotation in quotations {
-        let (file, rest) = quotation.split_once(" -->\n```rust\n").expect(quotation);
-        let (code, _) = rest.split_once("\n```").expect(quotation);
-        let source = unindented(&fs::read_to_string(root.join(file))?);
-        assert!(source.contains(code), "{file} no longer has:\n{code}");
+    for name in ["tutorial", "cutlass", "rust-cuda", "toolchain"] {
+        let page = unindented(&fs::read_to_string(root.join(format!("docs/{name}.md")))?);
+        let quotations: Vec<_> = page.split("<!-- from ").skip(1).collect();
+        assert_eq!(quotations.len(), page.matches("```rust").count(), "{name}");
+        for quotation in quotations {
+            let (file, rest) = quotation.split_once(" -->\n```rust\n").expect(quotation);
+            let (code, _) = rest.split_once("\n```").expect(quotation);
+            let source = unindented(&fs::read_to_string(root.join(file))?);
+            assert!(source.contains(code), "{file} no longer has:\n{code}");
+        }
     }
     Ok(())
 }

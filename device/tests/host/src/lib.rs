@@ -19,3 +19,11 @@ struct Copies;
 #[cfg(doctest)]
 #[doc = include_str!("../../../../docs/hopper.md")]
 struct Hopper;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/algebra.md")]
+struct Algebra;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/emulator.md")]
+struct Emulator;
