@@ -48,6 +48,8 @@ pub struct Traffic {
     pub global_requests: u64,
     /// The 32-byte sectors that those requests touched.
     pub global_sectors: u64,
+    /// Those of the sectors that are beyond the fewest that could hold each request's bytes.
+    pub wasted_sectors: u64,
     /// Bytes read from shared memory.
     pub shared_bytes_read: u64,
     /// Bytes written to shared memory.
@@ -91,6 +93,7 @@ impl AddAssign for Traffic {
         self.global_bytes_written += other.global_bytes_written;
         self.global_requests += other.global_requests;
         self.global_sectors += other.global_sectors;
+        self.wasted_sectors += other.wasted_sectors;
         self.shared_bytes_read += other.shared_bytes_read;
         self.shared_bytes_written += other.shared_bytes_written;
         self.shared_requests += other.shared_requests;

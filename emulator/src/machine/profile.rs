@@ -67,16 +67,23 @@ impl Request {
         let bytes =
             |mask: Mask, counts: bool| u64::from(mask.count_ones()) * self.size * u64::from(counts);
         let (reads, writes) = (effect != Effect::Write, effect != Effect::Read);
+        let sectors = self.distinct(self.global, SECTOR_BYTES, |_| ());
         *traffic += Traffic {
             global_bytes_read: bytes(self.global, reads),
             global_bytes_written: bytes(self.global, writes),
             global_requests: (self.global != 0).into(),
-            global_sectors: self.distinct(self.global, SECTOR_BYTES, |_| ()),
+            global_sectors: sectors,
+            wasted_sectors: sectors.saturating_sub(self.fewest_sectors()),
             shared_bytes_read: bytes(self.shared, reads),
             shared_bytes_written: bytes(self.shared, writes),
             shared_requests: (self.shared != 0).into(),
             bank_conflicts: self.bank_conflicts(),
         };
+    }
+
+    /// Lanes that use the same address need its bytes once.
+    fn fewest_sectors(&self) -> u64 {
+        (self.distinct(self.global, self.size, |_| ()) * self.size).div_ceil(SECTOR_BYTES)
     }
 
     /// Calls `each` with, and counts, the different `unit`-byte pieces that the lanes touch.

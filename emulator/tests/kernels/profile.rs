@@ -21,6 +21,28 @@ fn sectors_follow_the_stride() {
 }
 
 #[test]
+fn sectors_beyond_those_that_the_bytes_fill_are_wasted() {
+    // The lanes that load, how many of them share an address, the stride, and the first offset.
+    for (lanes, sharing, stride, start, wasted) in [
+        (32, 1, 4, 0, 0),
+        (32, 1, 4, 4, 1),
+        (32, 1, 8, 0, 4),
+        (32, 1, 256, 0, 28),
+        (32, 32, 4, 0, 0),
+        (32, 8, 256, 0, 3),
+        (10, 1, 4, 0, 0),
+    ] {
+        let body = format!(
+            "div.u32 r0, thread, {sharing}; mad.wide.u32 d0, r0, {stride}, data;
+             ld.global.u32 r0, [d0+{start}];"
+        );
+        let (_, report) = kernel(lanes, &body).run();
+        let found = report.traffic("ld.global").wasted_sectors;
+        assert_eq!(found, wasted, "{lanes} lanes: {body}");
+    }
+}
+
+#[test]
 fn bank_conflicts_follow_the_stride_and_the_width() {
     let (word, pair, quad) = ("u32 [r0], 1", "u64 [r0], 1", "v2.u64 [r0], {1, 1}");
     for (store, stride, conflicts) in [
