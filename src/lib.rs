@@ -11,6 +11,7 @@
 //! | Timing kernels on a GPU | [`host::Stopwatch`] |
 //! | Memory | [`DeviceTensor`], [`HostTensor`], and the rest of [`host`] |
 //! | Calling your function from Python | `export!` and `ffi`, with the feature `ffi` |
+//! | Registers, spills, loops and bank conflicts of any kernel | `report`, with the feature of that name |
 //! | Shapes, layouts and their algebra | [`layout`] |
 //!
 //! Kernels are written in a crate of their own, with `tilewright-device` and `tilewright-layout`.
@@ -20,6 +21,8 @@ pub mod ffi;
 #[cfg(any(feature = "ffi", feature = "operations"))]
 mod footprint;
 pub mod matrix;
+#[cfg(feature = "report")]
+pub mod report;
 
 #[cfg(feature = "convert")]
 mod convert;
@@ -61,3 +64,7 @@ struct HostManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/performance.md")]
 struct PerformancePage;
+
+#[cfg(all(doctest, feature = "report"))]
+#[doc = include_str!("../docs/report.md")]
+struct ReportPage;

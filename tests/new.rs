@@ -17,7 +17,7 @@ fn new(parent: &Path, name: &str) -> (Option<i32>, String) {
 }
 
 #[test]
-fn the_project_passes_as_written_and_its_race_is_caught() {
+fn the_project_passes_as_written_and_its_race_and_bank_conflict_are_found() {
     let scratch = Path::new(env!("CARGO_TARGET_TMPDIR"));
     let name = "a user's folder/My-first_1";
     let project = scratch.join(name);
@@ -27,23 +27,32 @@ fn the_project_passes_as_written_and_its_race_is_caught() {
     // With our versions and our target folder, most of its dependencies are compiled already.
     let lock = Path::new(env!("CARGO_MANIFEST_DIR")).join("Cargo.lock");
     fs::copy(lock, project.join("Cargo.lock")).unwrap();
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .args(["test", "--offline", "--color=never"])
-        .arg("--config=profile.dev.package.tilewright-emulator.opt-level=0")
-        .env("CARGO_TARGET_DIR", scratch.parent().unwrap())
-        .env_remove("TILEWRIGHT_DEVICE")
-        .current_dir(&project);
-    let (status, text) = outcome(&mut cargo);
+    let cargo = |arguments: &[&str]| {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo
+            .args(["--offline", "--color=never"])
+            .arg("--config=profile.dev.package.tilewright-emulator.opt-level=0")
+            .args(arguments)
+            .env("CARGO_TARGET_DIR", scratch.parent().unwrap())
+            .env_remove("TILEWRIGHT_DEVICE")
+            .current_dir(&project);
+        outcome(&mut cargo)
+    };
+    let (status, text) = cargo(&["test"]);
     assert!(
         status == Some(0) && text.contains("2 passed") && !text.contains("warning"),
         "{text}"
     );
+    let has_tools = tilewright_testing::has_cuda_tools();
+    if has_tools {
+        let (status, text) = cargo(&["test", "--", "--ignored"]);
+        assert!(status == Some(0) && text.contains("1 passed"), "{text}");
+    }
 
     let kernel = project.join("kernels/src/lib.rs");
     let source = fs::read_to_string(&kernel).unwrap();
-    fs::write(kernel, source.replace("sync_threads();", "")).unwrap();
-    let (status, text) = outcome(&mut cargo);
+    fs::write(&kernel, source.replace("sync_threads();", "")).unwrap();
+    let (status, text) = cargo(&["test"]);
     assert!(status != Some(0) && text.contains("race"), "{text}");
     let copies = Vec::from_iter(
         (1..)
@@ -51,12 +60,22 @@ fn the_project_passes_as_written_and_its_race_is_caught() {
             .filter(|(_, line)| line.contains("::copy(")),
     );
     assert_eq!(copies.len(), 2);
-    for (number, _) in copies {
-        assert!(
-            text.contains(&format!("kernels/src/lib.rs:{number}:")),
-            "{text}"
-        );
-    }
+    let [load, store] = [0, 1].map(|copy| format!("kernels/src/lib.rs:{}:", copies[copy].0));
+    assert!(text.contains(&load) && text.contains(&store), "{text}");
+
+    // Six tiles have 32 columns each, and without padding each takes 31 passes too many.
+    fs::write(&kernel, source.replace("(33, 1)", "(32, 1)")).unwrap();
+    let conflict = format!("5952        31.00  {store}");
+    let (status, text) = cargo(&["run", "--", "report"]);
+    assert!(text.contains(&conflict) && !text.contains(&load), "{text}");
+    assert!(text.contains("no wasted sectors"), "{text}");
+    let (expected, ending) = match has_tools {
+        true => (0, "256 threads, 4096 bytes of shared memory"),
+        false => (1, "must be on the PATH"),
+    };
+    assert!(status == Some(expected) && text.contains(ending), "{text}");
+    let (status, text) = cargo(&["test", "--", "--ignored"]);
+    assert!(status != Some(0) && text.contains(&conflict), "{text}");
 }
 
 #[test]

@@ -1,12 +1,16 @@
 //! Machine code, as `nvdisasm` lists it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use crate::{Gemm, Instruction, IssueCycles, MainLoop};
+use crate::{Gemm, Instruction, IssueCycles, LoopCost, MainLoop};
 
 /// A kernel's instructions.
 #[derive(Debug)]
-pub struct Code(Vec<Instruction>);
+pub struct Code {
+    instructions: Vec<Instruction>,
+    /// The index at which the kernel starts, and each function that it calls.
+    functions: BTreeSet<usize>,
+}
 
 impl Code {
     /// Reads what `nvdisasm -hex` prints for one kernel, and passes over all but its labels and
@@ -32,23 +36,36 @@ impl Code {
             instruction.successors.retain(|&next| next < listed.len());
             instruction
         };
-        Self(listed.iter().enumerate().map(decode).collect())
+        let functions = labels.iter().filter(|(label, _)| !label.starts_with('.'));
+        Self {
+            instructions: listed.iter().enumerate().map(decode).collect(),
+            functions: functions.map(|(_, &start)| start).chain([0]).collect(),
+        }
     }
 
     /// In the order of their addresses.
     pub fn instructions(&self) -> &[Instruction] {
-        &self.0
+        &self.instructions
+    }
+
+    /// What each of its loops issues, in the order of their addresses.
+    pub fn loops(&self) -> Vec<LoopCost> {
+        let of_function = |&start| LoopCost::all(&self.instructions, start);
+        let mut loops = Vec::from_iter(self.functions.iter().flat_map(of_function));
+        loops.sort_by_key(|found| found.address);
+        loops.dedup_by_key(|found| found.address);
+        loops
     }
 
     /// What a matrix product issues in its loop over K, or nothing if no loop multiplies.
     pub fn main_loop(&self, gemm: &Gemm) -> Option<MainLoop> {
-        MainLoop::find(&self.0, gemm)
+        MainLoop::find(&self.instructions, gemm)
     }
 
     /// The issue cycles of a matrix product's parts, or nothing unless a loop waits on an
     /// `mbarrier` and runs `wgmma`.
     pub fn issue_cycles(&self, gemm: &Gemm) -> Option<IssueCycles> {
-        IssueCycles::count(&self.0, gemm)
+        IssueCycles::count(&self.instructions, gemm)
     }
 }
 

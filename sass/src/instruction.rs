@@ -1,6 +1,6 @@
 //! One instruction, and what kind it is.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// The stall count is bits 105 to 108 of an instruction's 128.
 const STALL_SHIFT: u32 = 105 - 64;
@@ -131,6 +131,14 @@ impl Instruction {
     pub(crate) fn loads_global_memory(&self) -> bool {
         matches!(self.name(), "LDG" | "LDGSTS") || self.is_bulk_load()
     }
+}
+
+pub(crate) fn count_by_name(instructions: &[&Instruction]) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for instruction in instructions {
+        *counts.entry(instruction.name().to_owned()).or_default() += 1;
+    }
+    counts
 }
 
 fn name(opcode: &str) -> &str {

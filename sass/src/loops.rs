@@ -19,11 +19,14 @@ pub(crate) struct Loops<'a> {
     /// Each instruction's place in an order that only the branches which close a loop go against.
     rank: Vec<usize>,
     loops: Vec<Loop>,
+    /// The innermost of them that wait, by their headers.
+    retries: BTreeSet<usize>,
 }
 
 impl<'a> Loops<'a> {
-    pub(crate) fn of(code: &'a [Instruction]) -> Self {
-        let order = postorder(code);
+    /// Those that can be reached from the instruction with the index `start`, but for calls.
+    pub(crate) fn from(code: &'a [Instruction], start: usize) -> Self {
+        let order = postorder(code, start);
         let (mut rank, mut predecessors) = (vec![0; code.len()], vec![Vec::new(); code.len()]);
         for (place, &index) in order.iter().rev().enumerate() {
             rank[index] = place;
@@ -43,7 +46,19 @@ impl<'a> Loops<'a> {
             Some(Loop { header, body })
         };
         let loops = order.iter().filter_map(closed_at).collect();
-        Self { code, rank, loops }
+        let mut found = Self {
+            code,
+            rank,
+            loops,
+            retries: BTreeSet::new(),
+        };
+        let retries = found.innermost(|inner| found.count(inner, Instruction::is_wait) > 0);
+        found.retries = retries.into_iter().map(Loop::header).collect();
+        found
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Loop> {
+        self.loops.iter()
     }
 
     /// The loops that pass a test, and hold no other that does.
@@ -66,11 +81,9 @@ impl<'a> Loops<'a> {
     /// The longest way once round a loop that does all its loads and products, and on which every
     /// wait succeeds at once. A loop inside it counts as one trip.
     pub(crate) fn longest_trip(&self, of: &Loop) -> Vec<&'a Instruction> {
-        let retries = self.innermost(|inner| self.count(inner, Instruction::is_wait) > 0);
-        let is_retry = |index| {
-            let mut inside = retries.iter().filter(|retry| of.holds(retry));
-            inside.any(|retry| retry.body.contains(index))
-        };
+        let inside = self.all().filter(|inner| of.holds(inner));
+        let retries = Vec::from_iter(inside.filter(|inner| self.retries.contains(&inner.header)));
+        let is_retry = |index| retries.iter().any(|retry| retry.body.contains(index));
         let mut from_last = Vec::from_iter(&of.body);
         from_last.sort_by_key(|&&index| std::cmp::Reverse(self.rank[index]));
 
@@ -101,6 +114,10 @@ impl<'a> Loops<'a> {
 }
 
 impl Loop {
+    pub(crate) fn header(&self) -> usize {
+        self.header
+    }
+
     /// Whether another loop lies inside it.
     pub(crate) fn holds(&self, other: &Self) -> bool {
         self.header != other.header && self.body.contains(&other.header)
@@ -108,9 +125,9 @@ impl Loop {
 }
 
 /// The instructions that can run, each after those that a depth-first search reaches from it.
-fn postorder(code: &[Instruction]) -> Vec<usize> {
+fn postorder(code: &[Instruction], start: usize) -> Vec<usize> {
     let (mut order, mut is_seen) = (Vec::new(), vec![false; code.len()]);
-    let mut path = Vec::from_iter((!code.is_empty()).then_some(0));
+    let mut path = Vec::from_iter((start < code.len()).then_some(start));
     while let Some(&index) = path.last() {
         is_seen[index] = true;
         match code[index].successors.iter().find(|&&next| !is_seen[next]) {

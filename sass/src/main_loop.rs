@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use crate::instruction::count_by_name;
 use crate::loops::{Loop, Loops};
 use crate::{Gemm, Instruction, gemm};
 
@@ -52,7 +53,7 @@ impl MainLoop {
         } else {
             Instruction::is_multiply_add
         };
-        let loops = Loops::of(code);
+        let loops = Loops::from(code, 0);
         let has = |candidate: &Loop, test| loops.count(candidate, test) > 0;
         // An activation has multiply-adds too, but its loop has no barrier.
         let main = (loops.innermost(|candidate| has(candidate, is_product)))
@@ -111,14 +112,10 @@ impl MainLoop {
 
 impl Trip {
     fn new(instructions: &[&Instruction], warps: usize) -> Self {
-        let mut by_name = BTreeMap::new();
-        for instruction in instructions {
-            *by_name.entry(instruction.name().to_owned()).or_default() += 1;
-        }
         Self {
             warps,
             instructions: instructions.len(),
-            by_name,
+            by_name: count_by_name(instructions),
             listing: instructions
                 .iter()
                 .map(|next| next.text().to_owned())

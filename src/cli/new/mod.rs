@@ -29,7 +29,7 @@ const VERBATIM: [(&str, &str); 2] = [
 ];
 
 /// Each package, and where cargo had it when it built this program. build.rs passes the folders on.
-const SOURCES: [(&str, &str); 9] = [
+const SOURCES: [(&str, &str); 10] = [
     ("tilewright", env!("CARGO_MANIFEST_DIR")),
     ("tilewright-builder", env!("SOURCE_OF_TILEWRIGHT_BUILDER")),
     ("tilewright-device", env!("SOURCE_OF_TILEWRIGHT_DEVICE")),
@@ -39,6 +39,7 @@ const SOURCES: [(&str, &str); 9] = [
     ("tilewright-kernels", env!("SOURCE_OF_TILEWRIGHT_KERNELS")),
     ("tilewright-layout", env!("SOURCE_OF_TILEWRIGHT_LAYOUT")),
     ("tilewright-macros", env!("SOURCE_OF_TILEWRIGHT_MACROS")),
+    ("tilewright-sass", env!("SOURCE_OF_TILEWRIGHT_SASS")),
 ];
 
 /// Folders of cargo's beside a program, and names that Rust keeps for itself.

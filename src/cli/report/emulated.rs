@@ -7,7 +7,6 @@ use serde::Serialize;
 use tilewright::host::emulator::Report;
 use tilewright::{Device, Stream};
 
-use super::assembler::Block;
 use super::probe::{CONVERSIONS, FOLDS, Planned, Probe, Work};
 
 /// A size that every algorithm takes, and that can be split.
@@ -20,8 +19,12 @@ pub(super) struct Emulated {
     pub(super) bank_conflicts: u64,
     /// Those that go when K is halved.
     pub(super) main_loop_bank_conflicts: u64,
+    pub(super) wasted_sectors: u64,
+    /// Those of a block, like the next.
     #[serde(skip)]
-    pub(super) block: Block,
+    pub(super) threads: usize,
+    #[serde(skip)]
+    pub(super) shared_bytes: usize,
 }
 
 /// How a kernel is reached.
@@ -88,16 +91,24 @@ impl Reached {
             }
             Ok(None)
         };
-        let ((shallow, _), (deep, least_bytes)) =
-            (run(1)?.zip(run(2)?)).context("a problem of its own tile's size does not get it")?;
-        let mut emulated = Emulated::new(&deep, least_bytes);
-        emulated.main_loop_bank_conflicts =
-            (emulated.bank_conflicts).saturating_sub(shallow.traffic("").bank_conflicts);
-        Ok(emulated)
+        Emulated::by_doubling(|doubling| {
+            run(doubling)?.context("a problem of its own tile's size does not get it")
+        })
     }
 }
 
 impl Emulated {
+    /// `run` multiplies a problem's K by its argument, and gives its launch and its least bytes.
+    fn by_doubling(run: impl Fn(usize) -> Result<(Report, usize)>) -> Result<Self> {
+        let (deep, least_bytes) = run(2)?;
+        let mut emulated = Self::new(&deep, least_bytes);
+        if emulated.bank_conflicts > 0 {
+            let shallow = run(1)?.0.traffic("").bank_conflicts;
+            emulated.main_loop_bank_conflicts = emulated.bank_conflicts.saturating_sub(shallow);
+        }
+        Ok(emulated)
+    }
+
     fn new(report: &Report, least_global_bytes: usize) -> Self {
         let traffic = report.traffic("");
         Self {
@@ -105,10 +116,9 @@ impl Emulated {
             least_global_bytes,
             bank_conflicts: traffic.bank_conflicts,
             main_loop_bank_conflicts: 0,
-            block: Block {
-                threads: report.threads as usize,
-                shared_bytes: report.shared_bytes as usize,
-            },
+            wasted_sectors: traffic.wasted_sectors,
+            threads: report.threads as usize,
+            shared_bytes: report.shared_bytes as usize,
         }
     }
 }

@@ -1,11 +1,12 @@
-//! The report as text.
+//! The report on the stock kernels as text.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use tilewright_sass::Trip;
+use serde::Deserialize;
 
-use super::assembler::Assembled;
-use super::{Findings, Kernel};
+use super::Findings;
+use super::stock::Stock;
 use crate::output::table;
 
 const HEADINGS: [&str; 13] = [
@@ -42,26 +43,35 @@ const CYCLE_HEADINGS: [&str; 15] = [
     "bias,\nGELU",
 ];
 
-pub(super) fn write(findings: &Findings, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write(
+    findings: &Findings<Stock>,
+    loops: bool,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let kernels = &findings.kernels;
+    if loops {
+        kernels.iter().try_for_each(|own| write_loops(own, out))?;
+    }
     writeln!(out, "{}\n", table(&HEADINGS, kernels.iter().map(row)))?;
     let cycles = Vec::from_iter(kernels.iter().filter_map(cycle_row));
     if !cycles.is_empty() {
         writeln!(out, "{}\n", table(&CYCLE_HEADINGS, cycles))?;
     }
-    for Kernel {
-        name, assembled, ..
-    } in kernels
-    {
-        for warning in &assembled.warnings {
+    for Stock { kernel, .. } in kernels {
+        let name = &kernel.name;
+        for warning in &kernel.warnings {
             writeln!(out, "{name}: {warning}")?;
         }
-        if assembled.generic_accesses > 0 {
-            let count = assembled.generic_accesses;
+        if kernel.generic_accesses > 0 {
+            let count = kernel.generic_accesses;
             writeln!(out, "{name}: {count} generic loads and stores")?;
         }
     }
-    let mut seconds = Vec::from_iter(kernels.iter().map(|kernel| kernel.assembled.ptxas_seconds));
+    if let Some(theirs) = kernels.iter().find_map(|own| own.triton) {
+        let release = theirs["ptxas"].as_str().unwrap_or_default();
+        writeln!(out, "Triton's counts were recorded with ptxas {release}.")?;
+    }
+    let mut seconds = Vec::from_iter(kernels.iter().map(|own| own.kernel.ptxas_seconds));
     seconds.sort_by(f64::total_cmp);
     writeln!(
         out,
@@ -73,16 +83,14 @@ pub(super) fn write(findings: &Findings, out: &mut dyn Write) -> io::Result<()> 
     )
 }
 
-fn row(kernel: &Kernel) -> Vec<String> {
-    let Kernel {
-        assembled: ours,
-        emulated,
-        ..
-    } = kernel;
-    let per_product = |assembled: &Assembled| {
-        let ratio = assembled.main_loop.as_ref()?.instructions_per_product;
-        Some(format!("{ratio:.2}"))
-    };
+fn row(stock: &Stock) -> Vec<String> {
+    let (ours, emulated) = (&stock.kernel, &stock.emulated);
+    let per_product = [
+        (ours.main_loop.as_ref()).map(|found| found.instructions_per_product),
+        (stock.triton).and_then(|theirs| theirs["main_loop"]["instructions_per_product"].as_f64()),
+    ];
+    let [our_ratio, their_ratio] =
+        per_product.map(|ratio| ratio.map_or(String::new(), |ratio| format!("{ratio:.2}")));
     let main_loop = ours.main_loop.as_ref().map(|found| {
         let producer = found.producer.as_ref();
         format!(
@@ -94,19 +102,20 @@ fn row(kernel: &Kernel) -> Vec<String> {
         )
     });
     let ratio = emulated.global_bytes as f64 / emulated.least_global_bytes as f64;
-    let (triton, occupancy) = (kernel.triton, &ours.occupancy);
+    let occupancy =
+        (ours.occupancy).map(|own| format!("{} ({:.0}%)", own.blocks, 100.0 * own.share));
     vec![
-        kernel.name.to_owned(),
-        tile(kernel),
-        ours.block.threads.to_string(),
+        ours.name.clone(),
+        tile(stock),
+        ours.threads.to_string(),
         ours.registers.to_string(),
-        format!("{:.1}", ours.block.shared_bytes as f64 / 1024.0),
-        format!("{} ({:.0}%)", occupancy.blocks, 100.0 * occupancy.share),
+        format!("{:.1}", ours.shared_bytes as f64 / 1024.0),
+        occupancy.unwrap_or_default(),
         format!("{}, {}", ours.stack_bytes, ours.spill_bytes),
         main_loop.unwrap_or_default(),
-        per_product(ours).unwrap_or_default(),
-        triton.and_then(per_product).unwrap_or_default(),
-        (triton.map(|theirs| theirs.registers.to_string())).unwrap_or_default(),
+        our_ratio,
+        their_ratio,
+        (stock.triton.map(|theirs| theirs["registers"].to_string())).unwrap_or_default(),
         format!(
             "{}, {}",
             emulated.main_loop_bank_conflicts, emulated.bank_conflicts
@@ -115,8 +124,8 @@ fn row(kernel: &Kernel) -> Vec<String> {
     ]
 }
 
-fn cycle_row(kernel: &Kernel) -> Option<Vec<String>> {
-    let cycles = kernel.assembled.issue_cycles?;
+fn cycle_row(stock: &Stock) -> Option<Vec<String>> {
+    let cycles = stock.kernel.issue_cycles?;
     let figures = [
         cycles.prologue,
         cycles.producer.map(|producer| producer.step),
@@ -132,32 +141,38 @@ fn cycle_row(kernel: &Kernel) -> Option<Vec<String>> {
         cycles.undivided_finish.bias_relu,
         cycles.undivided_finish.bias_gelu,
     ];
-    let mut row = vec![kernel.name.to_owned(), tile(kernel)];
+    let mut row = vec![stock.kernel.name.clone(), tile(stock)];
     row.extend(figures.map(|figure| figure.map_or(String::new(), |count| count.to_string())));
     Some(row)
 }
 
-fn tile(kernel: &Kernel) -> String {
-    (kernel.tile.map(|[m, n, k]| format!("{m}x{n}x{k}"))).unwrap_or_default()
+fn tile(stock: &Stock) -> String {
+    (stock.tile.map(|[m, n, k]| format!("{m}x{n}x{k}"))).unwrap_or_default()
 }
 
-/// The instructions of a kernel's main loops, and of Triton's.
-pub(super) fn write_loops(kernel: &Kernel, out: &mut dyn Write) -> io::Result<()> {
-    let mut list = |whose: &str, trip: &Trip| {
-        let mut counts = Vec::from_iter(&trip.by_name);
+/// The instructions of a kernel's main loops, and the counts of Triton's.
+fn write_loops(stock: &Stock, out: &mut dyn Write) -> io::Result<()> {
+    let mut list = |whose: &str, by_name: &BTreeMap<String, usize>, listing: &[String]| {
+        let mut counts = Vec::from_iter(by_name);
         counts.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
         let counts = Vec::from_iter(counts.iter().map(|(name, count)| format!("{count} {name}")));
-        writeln!(out, "{}, {whose}: {}", kernel.name, counts.join(", "))?;
-        writeln!(out, "    {}\n", trip.listing.join("\n    "))
+        writeln!(out, "{}, {whose}: {}", stock.kernel.name, counts.join(", "))?;
+        writeln!(out, "    {}\n", listing.join("\n    "))
     };
-    if let Some(ours) = &kernel.assembled.main_loop {
-        list("main loop", &ours.multiplying)?;
-        ours.producer
-            .iter()
-            .try_for_each(|trip| list("producer's loop", trip))?;
+    if let Some(ours) = &stock.kernel.main_loop {
+        list(
+            "main loop",
+            &ours.multiplying.by_name,
+            &ours.multiplying.listing,
+        )?;
+        (ours.producer.iter())
+            .try_for_each(|trip| list("producer's loop", &trip.by_name, &trip.listing))?;
     }
-    let theirs = kernel.triton.iter().flat_map(|theirs| &theirs.main_loop);
-    theirs
-        .into_iter()
-        .try_for_each(|found| list("Triton's main loop", &found.multiplying))
+    let Some(theirs) = stock.triton else {
+        return Ok(());
+    };
+    let by_name = BTreeMap::deserialize(&theirs["main_loop"]["multiplying"]["by_name"])?;
+    let file = theirs["file"].as_str().unwrap_or_default();
+    let advice = format!("`tilewright report --loops {file}` lists them, in tilewright's source");
+    list("Triton's main loop", &by_name, &[advice])
 }

@@ -1,8 +1,12 @@
 //! Runs the kernel: on the emulator, or with `TILEWRIGHT_DEVICE=cuda` on a GPU.
+//!
+//! `cargo run -- report` gives its bank conflicts, wasted sectors, registers and loops instead.
 
-use tilewright::host::Result;
 use tilewright::layout::{RowMajor, include_ptx};
+use tilewright::report::{Kernel, Profile};
 use tilewright::{Device, DeviceTensor, Ptx, Stream};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 static KERNELS: &[Ptx] = include_ptx!();
 
@@ -19,10 +23,30 @@ fn transpose(stream: &Stream, matrix: &DeviceTensor<f32>) -> Result<DeviceTensor
 
 fn counting(device: &Device, rows: usize, columns: usize) -> Result<DeviceTensor<f32>> {
     let values = Vec::from_iter((0..rows * columns).map(|value| value as f32));
-    DeviceTensor::from_slice(device, &[rows, columns], &values)
+    Ok(DeviceTensor::from_slice(device, &[rows, columns], &values)?)
+}
+
+/// The emulator's stream, after the launches that the report is about. Add your own kernels here.
+fn profiled() -> Result<Stream> {
+    let stream = Stream::new(&Device::emulator())?;
+    transpose(&stream, &counting(stream.device(), 64, 96)?)?;
+    Ok(stream)
+}
+
+fn report() -> Result<()> {
+    let profile = Profile::take(&profiled()?)?;
+    println!("{profile}");
+    // This part needs NVIDIA's `ptxas` and `nvdisasm`, but no GPU.
+    for kernel in Kernel::of_launches(KERNELS, &profile)? {
+        println!("{kernel}");
+    }
+    Ok(())
 }
 
 fn main() -> Result<()> {
+    if std::env::args_os().nth(1) == Some("report".into()) {
+        return report();
+    }
     let device = Device::from_env()?;
     let result = transpose(&Stream::new(&device)?, &counting(&device, 2, 3)?)?;
     println!("on {device}:\n{result}");
@@ -44,12 +68,18 @@ mod tests {
 
     #[test]
     fn accesses_coalesce_and_avoid_bank_conflicts() -> Result<()> {
-        let stream = Stream::new(&Device::emulator())?;
-        transpose(&stream, &counting(stream.device(), 64, 96)?)?;
+        let stream = profiled()?;
         let traffic = stream.take_reports()[0].traffic("");
         // A warp's 32 adjacent floats fill four sectors of 32 bytes.
         assert_eq!(traffic.sectors_per_request(), Some(4.0));
         assert_eq!(traffic.bank_conflicts, 0);
+        Ok(())
+    }
+
+    #[test]
+    #[ignore = "needs ptxas and nvdisasm: run `cargo test -- --include-ignored`"]
+    fn nothing_spills_or_conflicts() -> Result<()> {
+        tilewright::report::assert_no_spill_or_conflict(KERNELS, &profiled()?);
         Ok(())
     }
 }

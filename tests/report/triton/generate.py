@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Writes kernels.ptx: Triton's product for each tile of a stock kernel whose sides are powers of two.
+"""Writes Triton's product for each tile of a stock kernel whose sides are powers of two, a file of PTX for each.
 
-Needs no GPU: `pip install triton==3.6.0 setuptools`, then `python generate.py`.
+Needs no GPU: `pip install triton==3.6.0 setuptools`, then `python generate.py`. The files here are from
+that release. `cargo test --test report triton` then gives the counts that `tilewright report` carries.
 """
 import json
 import sys
@@ -11,12 +12,13 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 sys.dont_write_bytecode = True
-sys.path.insert(0, str(HERE.parents[3] / "tests/witness/data"))
-from generate import BYTES, Case, build, triton  # noqa: E402
+sys.path.insert(0, str(HERE.parents[1] / "witness/data"))
+from generate import BYTES, Case, build  # noqa: E402
 
 # Whether A and B are contiguous along K.
 ALL = list(product([True, False], repeat=2))
 ROW_COL, ROW_ROW, COL_COL, COL_ROW = ALL
+ORDER_NAMES = dict(zip(ALL, ["row_col", "row_row", "col_col", "col_row"]))
 # Architecture, type, tile, the warps that multiply, stages, and orders.
 TILES = [
     ("sm_90a", "bf16", (128, 256, 64), 8, 4, ALL),
@@ -34,8 +36,7 @@ TILES = [
     ("sm_90a", "f64", (128, 64, 16), 4, 3, ALL),
 ]
 
-with tempfile.TemporaryDirectory() as folder, open(HERE / "kernels.ptx", "w") as out:
-    out.write(f"// Written by generate.py with Triton {triton.__version__}.\n")
+with tempfile.TemporaryDirectory() as folder:
     for arch, dtype, tile, warps, stages, k_major in ((*row, k_major) for *row, orders in TILES for k_major in orders):
         is_hopper = arch == "sm_90a"
         result = {"i8": "i32", "bf16": "bf16" if is_hopper else "f32"}.get(dtype, dtype)
@@ -44,5 +45,5 @@ with tempfile.TemporaryDirectory() as folder, open(HERE / "kernels.ptx", "w") as
         launch = build(case, Path(folder))
         heading = {"arch": arch, "element_bytes": BYTES[dtype], "tile": tile, "warps": warps, "k_major": k_major,
                    "shared_bytes": launch["shared_bytes"]}
-        out.write(f"// module {json.dumps(heading)}\n")
-        out.write((Path(folder) / launch["ptx"]).read_text())
+        name = f"{arch}_{dtype}_{'x'.join(map(str, tile))}_{ORDER_NAMES[k_major]}.ptx"
+        (HERE / name).write_text(f"// {json.dumps(heading)}\n" + (Path(folder) / launch["ptx"]).read_text())

@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 use std::process::Command;
 use std::sync::OnceLock;
 
+use rayon::prelude::*;
 use serde::Deserialize;
 use tempfile::NamedTempFile;
+
+use crate::report;
 
 #[derive(Deserialize)]
 struct Findings {
@@ -127,12 +130,6 @@ impl Kernel {
             && !self.name.ends_with("by_element")
             && !self.name.contains("_any")
     }
-}
-
-fn report() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tilewright"));
-    command.arg("report");
-    command
 }
 
 /// Every stock kernel, assembled once for all tests. Gives nothing without the CUDA tools.
@@ -269,11 +266,14 @@ fn issue_cycles_are_those_of_the_reference_script() {
     if Command::new("python3").arg("--version").output().is_err() {
         return tilewright_testing::skip("python3 is missing");
     }
-    let (file, mut kinds) = (NamedTempFile::with_suffix(".ptx").unwrap(), BTreeSet::new());
-    for kernel in kernels.iter().filter(|kernel| kernel.uses_wgmma()) {
-        if !kinds.insert((kernel.tile, kernel.threads, kernel.loads_only_by_tma())) {
-            continue;
-        }
+    let mut kinds = BTreeSet::new();
+    let chosen = Vec::from_iter(kernels.iter().filter(|kernel| {
+        kernel.uses_wgmma()
+            && kinds.insert((kernel.tile, kernel.threads, kernel.loads_only_by_tma()))
+    }));
+    assert!(!chosen.is_empty());
+    chosen.par_iter().with_max_len(1).for_each(|kernel| {
+        let file = NamedTempFile::with_suffix(".ptx").unwrap();
         let ptx = (tilewright::KERNELS.iter()).find(|ptx| ptx.entry() == kernel.name);
         std::fs::write(&file, ptx.unwrap().for_gpu()).unwrap();
         let consumers = format!("--consumers={}", kernel.tile.unwrap()[0] / 64);
@@ -285,8 +285,7 @@ fn issue_cycles_are_those_of_the_reference_script() {
             format!("{}: {}\n", kernel.name, in_words(kernel.issue_cycles())),
             String::from_utf8(output.stdout).unwrap()
         );
-    }
-    assert!(!kinds.is_empty());
+    });
 }
 
 /// As the reference script prints them.
@@ -346,7 +345,7 @@ fn every_tensor_core_gemm_on_aligned_operands_has_a_peer_from_triton() {
                 && kernel.tile.unwrap().iter().all(|extent| extent.is_power_of_two())
         },
         |kernel| {
-            let advice = "add its tile to src/cli/report/triton/generate.py, and run that";
+            let advice = "add its tile to tests/report/triton/generate.py, and run that";
             (kernel.triton.is_none()).then(|| format!("{:?}: {advice}", kernel.tile))
         },
     );
