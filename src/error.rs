@@ -39,6 +39,22 @@ pub enum Error {
         shape: Vec<usize>,
         result: Vec<usize>,
     },
+    /// Scales, or the ends of groups, do not fit the tensor that they are for.
+    #[error("{tensor} has shape {shape:?}, but {of} of shape {of_shape:?} takes {expected}")]
+    Companion {
+        tensor: &'static str,
+        shape: Vec<usize>,
+        of: &'static str,
+        of_shape: Vec<usize>,
+        expected: String,
+    },
+    /// The device lacks the instructions that an operation needs for a type.
+    #[error("{operation} of {dtype} needs a Hopper GPU (sm_90a), which {device} is not")]
+    NeedsHopper {
+        operation: &'static str,
+        dtype: DType,
+        device: String,
+    },
     /// The groups do not divide the channels as the filter needs.
     #[error(
         "{groups} groups do not fit an image of {channels} channels and {filters} filters of {filter_channels} \

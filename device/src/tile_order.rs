@@ -68,6 +68,8 @@ pub struct Work {
     pub steps: Range<usize>,
     /// Its place among the pieces whose sums must be added up to make the tile's.
     pub part: Part,
+    /// In a grouped product, the rows of A and of the result that the grid covers, instead of all.
+    pub group: Option<Range<usize>>,
 }
 
 impl Work {
@@ -81,6 +83,7 @@ impl Work {
             plane: batch,
             steps,
             part: Part::WHOLE,
+            group: None,
         }
     }
 
@@ -157,6 +160,7 @@ pub trait TileOrder {
                 plane: plane as usize,
                 steps: first as usize..(first + share).min(steps) as usize,
                 part: Part::WHOLE,
+                group: None,
             });
             number += grid_dim_x().get() as u32;
         }

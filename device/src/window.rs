@@ -53,23 +53,10 @@ impl<'a, T: Element> Window<'a, GlobalRef<T>> {
     where
         L: Distribution<Tile = (Rows, Columns)>,
     {
-        check_readers(L::Threads::SIZE);
-        let tile = Coordinates::of_matrix((Rows::SIZE, Columns::SIZE)).tile::<L::Tile>((0, 0));
-        let (row, column) = tile
-            .partition::<L>(fresh_thread_idx() % L::Threads::SIZE)
-            .origin();
-        let own = self.from([row as i32, column as i32]);
+        let own = self.of_thread::<L, Rows, Columns>();
         let places = const { &Places::of::<L>(Rows::SIZE) };
-        let locate = |value: usize, step_bytes: u64| {
-            let [row, column] = places.of_values[value].map(i32::from);
-            let offset = row as u64 * own.stride_bytes[0] + column as u64 * step_bytes;
-            let room = if row < own.extents[0] {
-                own.extents[1]
-            } else {
-                0
-            };
-            (own.address.wrapping_add(offset), column, room)
-        };
+        let locate =
+            |value: usize, step_bytes: u64| own.locate(places.of_values[value], step_bytes);
 
         let mut values = VgprTensor::<T, L::Values>::zeros();
         let [down, across] = self.stride_bytes;
@@ -89,6 +76,59 @@ impl<'a, T: Element> Window<'a, GlobalRef<T>> {
             values = VgprTensor::from_fn(|value| unsafe { load_if(locate(value, across)) });
         }
         Fragment::new(values)
+    }
+
+    /// Gives what reads its next column on each call, and zeros after the last.
+    ///
+    /// Each column is fetched one call ahead, so that a main loop does not wait for it.
+    ///
+    /// # Panics
+    /// If the block has fewer threads than the fragment is spread over.
+    #[inline]
+    #[track_caller]
+    pub fn into_columns<L, Rows: StaticExtent>(self) -> impl FnMut() -> Fragment<T, L>
+    where
+        L: Distribution<Tile = (Rows, Const<1>)>,
+    {
+        let mut rest = self.of_thread::<L, Rows, Const<1>>();
+        let places = const { &Places::of::<L>(Rows::SIZE) };
+        let mut fetch = move || {
+            // SAFETY: an element before the end of its row's room is inside the window.
+            let load = |value: usize| unsafe { load_if(rest.locate(places.of_values[value], 0)) };
+            let column = Fragment::new(VgprTensor::from_fn(load));
+            rest = rest.from([0, 1]);
+            column
+        };
+        let mut ahead = fetch();
+        move || core::mem::replace(&mut ahead, fetch())
+    }
+
+    /// What it has from this thread's first value on.
+    #[inline(always)]
+    #[track_caller]
+    fn of_thread<L, Rows: StaticExtent, Columns: StaticExtent>(&self) -> Self
+    where
+        L: Distribution<Tile = (Rows, Columns)>,
+    {
+        check_readers(L::Threads::SIZE);
+        let tile = Coordinates::of_matrix((Rows::SIZE, Columns::SIZE)).tile::<L::Tile>((0, 0));
+        let (row, column) = tile
+            .partition::<L>(fresh_thread_idx() % L::Threads::SIZE)
+            .origin();
+        self.from([row as i32, column as i32])
+    }
+
+    /// The address of a row and a column, the column, and the columns that the row has room for.
+    #[inline(always)]
+    fn locate(&self, place: [u16; 2], step_bytes: u64) -> (u64, i32, i32) {
+        let [row, column] = place.map(i32::from);
+        let offset = row as u64 * self.stride_bytes[0] + column as u64 * step_bytes;
+        let room = if row < self.extents[0] {
+            self.extents[1]
+        } else {
+            0
+        };
+        (self.address.wrapping_add(offset), column, room)
     }
 }
 

@@ -10,6 +10,9 @@ pub mod conv;
 #[doc(hidden)]
 pub mod elementwise;
 pub mod gemm;
+#[cfg(feature = "fp8")]
+#[doc(hidden)]
+pub mod quantize;
 #[cfg(any(
     feature = "attention",
     feature = "fp8",

@@ -30,6 +30,8 @@ pub(super) struct Deal {
     pub(super) resident: usize,
     /// Those that are launched.
     pub(super) blocks: usize,
+    /// For a grouped product, the ends of the groups, and M, N and K.
+    pub(super) groups: Option<(Matrices, [usize; 3])>,
 }
 
 impl Deal {
@@ -87,12 +89,14 @@ impl Arrangement {
             what: "the number of tiles",
             extent: pieces,
         };
+        let ([m, k, _], [n, ..]) = (job.a.matrices.extents, job.b.matrices.extents);
         let mut deal = Deal {
             tiles: variant.tiles(&job),
             division: strategy.division,
             cluster: variant.cluster,
             resident: strategy.blocks,
             blocks: pieces,
+            groups: job.ends.map(|ends| (ends, [m, n, k])),
         };
         // A direct kernel has no tiles, and its arguments say how many blocks it needs.
         if pieces > MOST_BLOCKS && variant.algorithm != Algorithm::Direct {

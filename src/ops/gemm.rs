@@ -236,7 +236,7 @@ impl Recipe {
     }
 }
 
-fn matrices(view: &View) -> Matrices {
+pub(super) fn matrices(view: &View) -> Matrices {
     match (&*view.shape, &*view.strides) {
         (&[rows, columns], &[down, across]) => view.matrices([rows, columns, 1], [down, across, 0]),
         (&[count, rows, columns], &[stride, down, across]) => {

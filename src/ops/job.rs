@@ -20,6 +20,8 @@ pub(super) struct Job {
     pub(super) allows_tf32: bool,
     /// Whether D is the transpose of the caller's result.
     pub(super) is_transposed: bool,
+    /// For a grouped product, (groups, 1, 1). A then repeats for each matrix of B, and D is one matrix.
+    pub(super) ends: Option<Matrices>,
 }
 
 impl Job {
@@ -30,6 +32,7 @@ impl Job {
             target,
             allows_tf32,
             is_transposed: false,
+            ends: None,
         }
     }
 
@@ -125,6 +128,8 @@ pub(super) enum SourceView {
         channels: usize,
         pitch: usize,
     },
+    /// 8-bit floats, with the scales that each step along K takes.
+    Scaled(Matrices),
 }
 
 /// What follows the description of its matrices.
@@ -202,6 +207,8 @@ pub(super) struct Target {
     pub(super) pixels: Option<Stencil>,
     pub(super) c: Matrices,
     pub(super) bias: Matrices,
+    /// A factor for each column, as (1, N, matrices). Only a product of 8-bit floats has any.
+    pub(super) column_scales: Matrices,
     pub(super) alpha: Factor,
     pub(super) beta: Factor,
     pub(super) activation: Activation,
@@ -230,6 +237,7 @@ impl Target {
             pixels: None,
             c,
             bias,
+            column_scales: d.absent(),
             alpha: Factor::ONE,
             beta: Factor::ZERO,
             activation: Activation::Identity,

@@ -13,12 +13,18 @@ mod cost;
 #[allow(unused, reason = "a build may have none of the families that use it")]
 mod direct;
 mod gemm;
+#[cfg(feature = "grouped")]
+mod grouped;
 mod job;
 mod options;
 mod plan;
 mod problem;
+#[cfg(feature = "fp8")]
+mod quantize;
 mod recipe;
 mod route;
+#[cfg(feature = "fp8")]
+mod scaled;
 mod strategy;
 #[cfg(feature = "tune")]
 mod tuning;
@@ -30,8 +36,14 @@ pub use algorithm::Algorithm;
 pub use conv::{Conv, ConvInput, ConvPass};
 #[cfg(feature = "gemm")]
 pub use gemm::{Gemm, GemmInput, Structure, gemm};
+#[cfg(feature = "grouped")]
+pub use grouped::GroupedGemm;
 pub use plan::Plan;
+#[cfg(feature = "fp8")]
+pub use quantize::Quantize;
 pub use recipe::Recipe;
+#[cfg(feature = "fp8")]
+pub use scaled::{Float8, ScaledGemm, Scaling, WideFloat};
 pub use tilewright_kernels::gemm::Activation;
 #[cfg(feature = "tune")]
 pub use tuning::Tuning;

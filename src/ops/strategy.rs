@@ -145,7 +145,12 @@ fn repacks(source: &Source, may_repack: bool) -> Vec<Option<usize>> {
 }
 
 /// The ways to divide K that can pay: into half a wave, one wave or two, or evenly.
-fn divisions(variant: &Variant, job: &Job, blocks: usize, splits: Option<usize>) -> Vec<Division> {
+pub(super) fn divisions(
+    variant: &Variant,
+    job: &Job,
+    blocks: usize,
+    splits: Option<usize>,
+) -> Vec<Division> {
     if variant.algorithm == Algorithm::Direct {
         return vec![Division::Planes(direct_splits(job, blocks, splits))];
     }

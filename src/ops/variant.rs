@@ -66,8 +66,10 @@ impl Variant {
     pub(super) fn tiles(&self, job: &Job) -> [usize; 4] {
         let ([m, k, matrices], [n, ..]) = (job.a.matrices.extents, job.b.matrices.extents);
         let [rows, columns, depth] = self.form.tile;
+        // Each group may add a ragged row of tiles. This is the most that there can be.
+        let (ragged, matrices) = job.ends.map_or((0, matrices), |_| (matrices.min(m), 1));
         [
-            m.div_ceil(rows),
+            m.div_ceil(rows) + ragged,
             n.div_ceil(columns),
             k.div_ceil(depth),
             matrices,
@@ -82,7 +84,7 @@ impl Variant {
 }
 
 /// A tree of kernels, as the stock families are.
-trait Family {
+pub(super) trait Family {
     fn add(algorithm: Algorithm, menu: &mut Vec<Variant>);
 }
 

@@ -8,6 +8,7 @@ use tilewright_layout::{Descriptor, Element, RootIndex, Tensor, VgprTensor};
 use super::{BroadcastsTo, Distribution, Fragment};
 use crate::ConvertFrom;
 use crate::halves::{Operation, is_half};
+use crate::math::Scalar;
 
 impl<T: Element, L: Distribution> Fragment<T, L> {
     /// Applies `function` to each element.
@@ -83,6 +84,17 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
                 fill
             }
         }))
+    }
+}
+
+impl<T: Scalar, L: Distribution> Fragment<T, L> {
+    /// Computes `self * factors + addend`, in one instruction for each element.
+    #[inline]
+    pub fn mul_add(&self, factors: &Fragment<T, impl BroadcastsTo<L>>, addend: &Self) -> Self {
+        let pairs = self.zip_map(factors, |value, factor| [value, factor]);
+        pairs.zip_map(addend, |[value, factor], addend| {
+            value.mul_add(factor, addend)
+        })
     }
 }
 

@@ -44,6 +44,15 @@ impl<T: Element, L: StaticLayout> StoreQueue<T, L> {
         }
     }
 
+    /// Waits until TMA has read both tiles, so that an [`Overlay`](crate::Overlay) may use their bytes.
+    ///
+    /// All the warpgroup's threads must call it together.
+    #[inline]
+    pub fn wait(&mut self, warpgroup: Warpgroup) {
+        wait_for_stores_to_read();
+        warpgroup.sync();
+    }
+
     /// Has the warpgroup `write` the next tile, and gives it to the thread that must store it.
     #[inline(always)]
     pub(crate) fn stage(

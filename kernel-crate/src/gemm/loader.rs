@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use tilewright_device::{
     Argument, AsyncCopies, Delivery, GlobalTensor, LdsTile, Major, MajorOf, Matrices, Panels,
-    TmaBatch, TmaStorage,
+    TmaBatch, TmaStorage, Work,
 };
 use tilewright_layout::transform::Tiler;
 use tilewright_layout::{
@@ -52,6 +52,19 @@ pub trait Loader<Staged: StaticLayout, Copies>: Operand {
         matrix: usize,
     ) -> impl FnMut(usize, &mut LdsTile<Self::Element, Staged>, &mut Copies) {
         move |step, staged, copies| self.load((first.0, step), matrix, staged, copies)
+    }
+
+    /// As [`load_from`](Self::load_from), for the tiles that `work` needs of a left operand.
+    ///
+    /// # Panics
+    /// If the work is a group's, which takes a [`GroupLoader`](super::GroupLoader).
+    #[inline(always)]
+    fn load_rows(
+        &self,
+        work: &Work,
+    ) -> impl FnMut(usize, &mut LdsTile<Self::Element, Staged>, &mut Copies) {
+        assert!(work.group.is_none(), "groups of rows need `GroupLoader`");
+        self.load_from((work.row, work.steps.start), work.batch)
     }
 }
 

@@ -82,10 +82,7 @@ where
     type A = A;
     type B = B;
     type Sum = <A::Element as WgmmaElement>::Accumulator;
-    type Stage = (
-        LdsTile<A::Element, Staged<A, TileA<T>>>,
-        LdsTile<A::Element, Staged<B, TileB<T>>>,
-    );
+    type Stage = Pair<T, A, B>;
     type Producers = Producers<A, B>;
     type Cluster = Sharers<B>;
     type Teams = Teams;
@@ -97,14 +94,7 @@ where
         work: &Work,
         producer: &mut Producer<Self::Stage, T::Stages, Self::Producers, Self::Cluster>,
     ) {
-        let mut load_a = a.load_from((work.row, work.steps.start), work.batch);
-        let mut load_b = b.load_from((work.column, work.steps.start), work.batch);
-        for step in work.each_step() {
-            producer.fill(|(staged_a, staged_b), delivery| {
-                load_a(step, staged_a, delivery);
-                load_b(step, staged_b, delivery);
-            });
-        }
+        fill_stages::<T, A, B>(a, b, work, producer);
     }
 
     #[inline]
@@ -130,6 +120,35 @@ where
         }
         pass();
         product.finish()
+    }
+}
+
+/// A tile of each operand, in shared memory.
+pub(super) type Pair<T, A, B> = (
+    LdsTile<<A as Operand>::Element, Staged<A, TileA<T>>>,
+    LdsTile<<B as Operand>::Element, Staged<B, TileB<T>>>,
+);
+
+type Filler<T, A, B> = Producer<Pair<T, A, B>, <T as Tiling>::Stages, Producers<A, B>, Sharers<B>>;
+
+/// Fills a stage with a tile of each operand, for each step of `work`.
+#[inline(always)]
+pub(super) fn fill_stages<T: Tiling, A, B>(
+    a: &A,
+    b: &B,
+    work: &Work,
+    producer: &mut Filler<T, A, B>,
+) where
+    A: Loader<Staged<A, TileA<T>>, Copies<A, B>>,
+    B: Loader<Staged<B, TileB<T>>, Copies<A, B>>,
+{
+    let mut load_a = a.load_rows(work);
+    let mut load_b = b.load_from((work.column, work.steps.start), work.batch);
+    for step in work.each_step() {
+        producer.fill(|(staged_a, staged_b), delivery| {
+            load_a(step, staged_a, delivery);
+            load_b(step, staged_b, delivery);
+        });
     }
 }
 

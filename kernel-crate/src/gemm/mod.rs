@@ -12,12 +12,14 @@ mod engine;
 mod epilogue;
 mod finish;
 mod flexible;
+mod groups;
 mod hopper;
 mod loader;
 mod main_loop;
 mod multistage;
 mod output;
 mod patches;
+mod promoting;
 mod reduce;
 mod schedule;
 mod stacked;
@@ -31,16 +33,18 @@ pub use engine::{Engine, MultiplyAdds, TensorCores};
 pub use epilogue::{Epilogue, TmaEpilogue, hopper_gemm};
 pub use finish::{
     AddBias, AddBiasHost, AddScaled, AddScaledHost, Addend, Arrivals, Finish, PartialSums,
-    PixelStore, Reduced, ReducedHost, Room, Scale, Slab, SlabOf, Step, Sums, ThroughShared,
-    ThroughSharedHost, TmaStore,
+    PixelStore, RaggedStore, RaggedStoreHost, Reduced, ReducedHost, Room, Scale, ScaleColumns,
+    ScaleColumnsHost, Slab, SlabOf, Step, Sums, ThroughShared, ThroughSharedHost, TmaStore,
 };
 pub use flexible::{Conjugate, Flexible, FlexibleHost, Triangle};
+pub use groups::{GroupLoader, GroupLoaderHost, Groups, GroupsHost};
 pub use hopper::warpgroup_gemm;
 pub use loader::{Loader, Operand, TmaLoader, VectorLoader};
 pub use main_loop::{Cooperative, InTeams, MainLoop, PingPong, ProducerOf};
 pub use multistage::multistage_gemm;
 pub use output::{Either, EitherHost, Linear, LinearHost, Output};
 pub use patches::{FilterLoader, FilterLoaderHost, PatchLoader, Weights};
+pub use promoting::{Promoting, SCALE_BLOCK, Scaled, ScaledHost};
 pub use reduce::{Partials, sum_partials};
 pub use schedule::{Division, Schedule, Shares};
 pub use stacked::Stacked;

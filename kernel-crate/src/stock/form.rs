@@ -2,7 +2,7 @@
 
 use tilewright_layout::{Count, StaticShape};
 
-use crate::gemm::{InTeams, MultiplyAdds, TensorCores, Tiling};
+use crate::gemm::{InTeams, MultiplyAdds, Promoting, TensorCores, Tiling};
 
 /// How a kernel multiplies.
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +40,10 @@ const fn form<T: Tiling>(arithmetic: Arithmetic, teams: usize) -> Form {
 
 impl<T: Tiling, A, B, Teams: Count> Formed for InTeams<T, A, B, Teams> {
     const FORM: Form = form::<T>(Arithmetic::Wgmma, Teams::COUNT);
+}
+
+impl<T: Tiling, A, B, Width> Formed for Promoting<T, A, B, Width> {
+    const FORM: Form = form::<T>(Arithmetic::Wgmma, 1);
 }
 
 impl<T: Tiling, E, WarpTile, const FOR_HOPPER: bool> Formed

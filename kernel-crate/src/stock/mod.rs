@@ -8,6 +8,10 @@ pub mod ampere;
 #[cfg(feature = "conv")]
 pub mod conv;
 mod form;
+#[cfg(feature = "fp8")]
+pub mod fp8;
+#[cfg(feature = "grouped")]
+pub mod grouped;
 #[cfg(feature = "gemm")]
 pub mod hopper;
 

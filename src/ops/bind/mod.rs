@@ -4,6 +4,7 @@ mod groups;
 mod images;
 mod operands;
 mod results;
+mod scaled;
 
 pub(super) use groups::direct_splits;
 pub(super) use images::patches;
@@ -54,7 +55,9 @@ fn batch(matrices: &Matrices) -> Result<StridedBatch> {
     )?)
 }
 
-fn read<'a, T: Element>(matrices: &Matrices) -> Result<Tensor<DeviceSlice<'a, T>, StridedBatch>> {
+pub(super) fn read<'a, T: Element>(
+    matrices: &Matrices,
+) -> Result<Tensor<DeviceSlice<'a, T>, StridedBatch>> {
     lend(matrices.address, batch(matrices)?)
 }
 

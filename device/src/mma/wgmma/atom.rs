@@ -5,7 +5,7 @@ use tilewright_layout::{
 };
 
 use super::instruction::Operands;
-use super::{MatrixDescriptor, WgmmaElement, WgmmaSums, WgmmaWidth};
+use super::{MatrixDescriptor, WgmmaElement, WgmmaRight, WgmmaSums, WgmmaWidth};
 use crate::{
     Fragment, LdsStorage, Major, MajorOf, Mma, MmaExtent, MmaOperand, WarpgroupA, WarpgroupTile,
 };
@@ -13,16 +13,19 @@ use crate::{
 /// The atom of `wgmma` on `T`: a warpgroup multiplies 64 × `N` × 32 bytes. Needs sm_90a.
 ///
 /// `A` and `B` are the [`Major`]s of the operands in shared memory, or `A` is [`InRegisters`].
+/// `U` is the right operand's element, which only for 8-bit floats may differ from `T`.
 #[derive(Debug)]
-pub struct Wgmma<T, N, A, B>(Invariant<(T, N, A, B)>);
+pub struct Wgmma<T, N, A, B, U = T>(Invariant<(T, N, A, B, U)>);
 
 /// Says that the left operand of a [`Wgmma`] is a [`Fragment`].
 #[derive(Debug)]
 pub enum InRegisters {}
 
-impl<T: WgmmaElement, N: WgmmaWidth, A: Major, B: Major> Mma for Wgmma<T, N, A, B> {
+impl<T: WgmmaElement, N: WgmmaWidth, A: Major, B: Major, U: WgmmaRight<T>> Mma
+    for Wgmma<T, N, A, B, U>
+{
     type A = MatrixDescriptor<T, (Const<64>, T::Step), A>;
-    type B = MatrixDescriptor<T, (N, T::Step), B>;
+    type B = MatrixDescriptor<U, (N, T::Step), B>;
     type Sums = WgmmaSums<T::Accumulator, N>;
 
     #[inline]
@@ -34,16 +37,19 @@ impl<T: WgmmaElement, N: WgmmaWidth, A: Major, B: Major> Mma for Wgmma<T, N, A, 
     }
 }
 
-impl<T: WgmmaElement, N, A: Major, B: Major> Operands for Wgmma<T, N, A, B> {
+impl<T: WgmmaElement, N, A: Major, B: Major, U: WgmmaElement> Operands for Wgmma<T, N, A, B, U> {
     type Element = T;
+    type Right = U;
     const A_IS_IN_REGISTERS: bool = false;
     const A_IS_TRANSPOSED: bool = A::CONTIGUOUS_MODE == 0;
     const B_IS_TRANSPOSED: bool = B::CONTIGUOUS_MODE == 0;
 }
 
-impl<T: WgmmaElement, N: WgmmaWidth, B: Major> Mma for Wgmma<T, N, InRegisters, B> {
+impl<T: WgmmaElement, N: WgmmaWidth, B: Major, U: WgmmaRight<T>> Mma
+    for Wgmma<T, N, InRegisters, B, U>
+{
     type A = Fragment<T, WarpgroupA<T, T::Step>>;
-    type B = MatrixDescriptor<T, (N, T::Step), B>;
+    type B = MatrixDescriptor<U, (N, T::Step), B>;
     type Sums = WgmmaSums<T::Accumulator, N>;
 
     #[inline]
@@ -54,8 +60,9 @@ impl<T: WgmmaElement, N: WgmmaWidth, B: Major> Mma for Wgmma<T, N, InRegisters, 
     }
 }
 
-impl<T: WgmmaElement, N, B: Major> Operands for Wgmma<T, N, InRegisters, B> {
+impl<T: WgmmaElement, N, B: Major, U: WgmmaElement> Operands for Wgmma<T, N, InRegisters, B, U> {
     type Element = T;
+    type Right = U;
     const A_IS_IN_REGISTERS: bool = true;
     const A_IS_TRANSPOSED: bool = false;
     const B_IS_TRANSPOSED: bool = B::CONTIGUOUS_MODE == 0;

@@ -1,6 +1,6 @@
 //! The `wgmma` instructions, one for each width and element type.
 
-use tilewright_layout::{Const, Element, bf16, f16};
+use tilewright_layout::{Const, Element, bf16, e4m3, e5m2, f16};
 
 use crate::MmaExtent;
 
@@ -11,7 +11,7 @@ mod sealed {
 /// An element type that `wgmma` multiplies.
 #[diagnostic::on_unimplemented(
     message = "wgmma cannot multiply `{Self}`",
-    note = "it takes `f16`, `bf16`, `i8`, and `f32` as tf32"
+    note = "it takes `f16`, `bf16`, `e4m3`, `e5m2`, `i8`, and `f32` as tf32"
 )]
 pub trait WgmmaElement: Element + sealed::Sealed {
     /// The type that products are summed in.
@@ -29,31 +29,57 @@ pub enum Kind {
     Bf16,
     Tf32,
     I8,
+    /// With this many bits of exponent.
+    Float8(u32),
 }
 
+impl Kind {
+    #[cfg(tilewright_arch = "sm_90a")]
+    const fn exponent_bits(self) -> u32 {
+        match self {
+            Self::Float8(bits) => bits,
+            _ => 0,
+        }
+    }
+}
+
+/// The elements of a right operand that `wgmma` takes with a left one of `Left`.
+#[diagnostic::on_unimplemented(
+    message = "wgmma cannot multiply `{Left}` by `{Self}`",
+    note = "both operands have one type, except that `e4m3` and `e5m2` mix"
+)]
+pub trait WgmmaRight<Left>: WgmmaElement {}
+
+impl<T: WgmmaElement> WgmmaRight<T> for T {}
+impl WgmmaRight<e4m3> for e5m2 {}
+impl WgmmaRight<e5m2> for e4m3 {}
+
 macro_rules! elements {
-    ($($element:ty, $accumulator:ty, $step:literal, $kind:ident;)*) => {$(
+    ($($element:ty, $accumulator:ty, $step:literal, $kind:expr;)*) => {$(
         impl sealed::Sealed for $element {}
 
         impl WgmmaElement for $element {
             type Accumulator = $accumulator;
             type Step = Const<$step>;
-            const KIND: Kind = Kind::$kind;
+            const KIND: Kind = $kind;
         }
     )*};
 }
 
 elements! {
-    f16, f32, 16, F16;
-    bf16, f32, 16, Bf16;
-    f32, f32, 8, Tf32;
-    i8, i32, 32, I8;
+    f16, f32, 16, Kind::F16;
+    bf16, f32, 16, Kind::Bf16;
+    f32, f32, 8, Kind::Tf32;
+    i8, i32, 32, Kind::I8;
+    e4m3, f32, 32, Kind::Float8(4);
+    e5m2, f32, 32, Kind::Float8(5);
 }
 
 /// The operands of one instruction, besides its accumulators.
 #[doc(hidden)]
 pub trait Operands {
     type Element: WgmmaElement;
+    type Right: WgmmaElement;
     const A_IS_IN_REGISTERS: bool;
     const A_IS_TRANSPOSED: bool;
     const B_IS_TRANSPOSED: bool;
@@ -103,18 +129,20 @@ macro_rules! instruction {
 }
 
 /// The instructions of one type, with A in either place. Only 16-bit types can be transposed.
+///
+/// Any constants that the types' text names follow it in brackets.
 #[cfg(tilewright_arch = "sm_90a")]
 macro_rules! kind {
-    ($width:literal, $types:literal, $list:tt, $sums:ident, $a:ident, $b:ident, $adds:ident, $scales:literal $(, $o:ident)?) => {
+    ($width:literal, $types:literal $([$($constants:tt)*])?, $list:tt, $sums:ident, $a:ident, $b:ident, $adds:ident, $scales:literal $(, $o:ident)?) => {
         if const { O::A_IS_IN_REGISTERS } {
             instruction!(
                 $width, $types, $list, $sums, $b, $adds, "{{{a0}, {a1}, {a2}, {a3}}}",
-                [a0 = in(reg32) $a.1[0], a1 = in(reg32) $a.1[1], a2 = in(reg32) $a.1[2], a3 = in(reg32) $a.1[3]],
+                [a0 = in(reg32) $a.1[0], a1 = in(reg32) $a.1[1], a2 = in(reg32) $a.1[2], a3 = in(reg32) $a.1[3] $(, $($constants)*)?],
                 $scales $(, tb = $o::B_IS_TRANSPOSED)?
             )
         } else {
             instruction!(
-                $width, $types, $list, $sums, $b, $adds, "{a}", [a = in(reg64) $a.0],
+                $width, $types, $list, $sums, $b, $adds, "{a}", [a = in(reg64) $a.0 $(, $($constants)*)?],
                 $scales $(, ta = $o::A_IS_TRANSPOSED, tb = $o::B_IS_TRANSPOSED)?
             )
         }
@@ -144,6 +172,10 @@ macro_rules! widths {
                         Kind::Bf16 => kind!($width, "k16.f32.bf16.bf16", $list, sums, a, b, adds, ", 1, 1", O),
                         Kind::Tf32 => kind!($width, "k8.f32.tf32.tf32", $list, sums, a, b, adds, ", 1, 1"),
                         Kind::I8 => kind!($width, "k32.s32.s8.s8", $list, sums, a, b, adds, ""),
+                        Kind::Float8(_) => kind!($width, "k32.f32.e{ea}m{ma}.e{eb}m{mb}" [
+                            ea = const O::Element::KIND.exponent_bits(), ma = const 7 - O::Element::KIND.exponent_bits(),
+                            eb = const O::Right::KIND.exponent_bits(), mb = const 7 - O::Right::KIND.exponent_bits()
+                        ], $list, sums, a, b, adds, ", 1, 1"),
                     }
                 }
             }

@@ -10,6 +10,6 @@ mod sums;
 pub use atom::{InRegisters, Wgmma, WgmmaLeft};
 pub use descriptor::MatrixDescriptor;
 pub use in_flight::{InFlight, InFlightPair};
-pub use instruction::{WgmmaElement, WgmmaWidth};
+pub use instruction::{WgmmaElement, WgmmaRight, WgmmaWidth};
 pub use product::{WarpgroupProduct, Warpgroups, WgmmaBatch};
 pub use sums::WgmmaSums;

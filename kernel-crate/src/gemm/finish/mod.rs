@@ -4,6 +4,7 @@
 //! `(Scale<f32>, (MyStep, TmaStore<bf16, Const<64>>))`.
 
 mod addend;
+mod ragged;
 mod reduced;
 mod steps;
 mod stores;
@@ -12,8 +13,11 @@ use core::marker::PhantomData;
 use core::ops::Range;
 
 pub use addend::Addend;
+pub use ragged::{RaggedStore, RaggedStoreHost};
 pub use reduced::{Arrivals, PartialSums, Reduced, ReducedHost, Room};
-pub use steps::{AddBias, AddBiasHost, AddScaled, AddScaledHost, Scale};
+pub use steps::{
+    AddBias, AddBiasHost, AddScaled, AddScaledHost, Scale, ScaleColumns, ScaleColumnsHost,
+};
 pub use stores::{PixelStore, ThroughShared, ThroughSharedHost, TmaStore};
 use tilewright_device::{
     Argument, Fragment, Shared, Warpgroup, WarpgroupTile, Warpgroups, WgmmaWidth, Work,
@@ -120,7 +124,7 @@ impl<'a, T: Tiling> Slab<'a, T> {
     /// Its 64 × N elements of a matrix of the result's shape, which are ragged at the edges.
     ///
     /// # Panics
-    /// If the tile lies wholly outside the matrix.
+    /// If the tile lies wholly outside the matrix, or is a group's: those go by [`block`](Self::block).
     #[inline]
     #[track_caller]
     pub fn of<S: Storage, D, Rows: Mode, Columns: Mode>(
@@ -130,6 +134,10 @@ impl<'a, T: Tiling> Slab<'a, T> {
     where
         D: Descriptor<Shape = (Rows, Columns)>,
     {
+        assert!(
+            self.work.group.is_none(),
+            "groups of rows need `RaggedStore`"
+        );
         let tile = matrix.tile::<TileD<T>>((self.work.row, self.work.column)); // (M, N)
         tile.tile::<(Const<64>, T::N)>((self.index, 0))
     }
@@ -141,7 +149,7 @@ impl<'a, T: Tiling> Slab<'a, T> {
     }
 
     /// The rows, the columns and the matrix of one of those, as a
-    /// [`Window`](tilewright_device::Window) takes them.
+    /// [`Window`](tilewright_device::Window) takes them. The rows end where their group does.
     #[inline]
     pub fn block<Width: Count>(&self, block: usize) -> (Range<usize>, Range<usize>, usize) {
         let (top, left) = (
@@ -149,6 +157,10 @@ impl<'a, T: Tiling> Slab<'a, T> {
             self.work.column * T::N::COUNT,
         );
         let columns = left + block * Width::COUNT..left + T::N::COUNT;
-        (top..top + 64, columns, self.work.plane)
+        let rows = match &self.work.group {
+            Some(group) => group.start + top..group.end.min(group.start + top + 64),
+            None => top..top + 64,
+        };
+        (rows, columns, self.work.plane)
     }
 }

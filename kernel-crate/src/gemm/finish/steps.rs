@@ -5,9 +5,10 @@ use core::marker::PhantomData;
 use tilewright_device::math::Scalar;
 use tilewright_device::thread::fence_async_proxy_global;
 use tilewright_device::{
-    Argument, RowByLanes, WarpgroupRows, WarpgroupTile, WgmmaWidth, for_each_rolled,
+    Argument, GlobalTensor, RowByLanes, WarpgroupRows, WarpgroupTile, WgmmaWidth, Window,
+    for_each_rolled,
 };
-use tilewright_layout::Const;
+use tilewright_layout::{Const, StridedBatch};
 
 use super::{Addend, Slab, Step, Sums};
 use crate::gemm::Tiling;
@@ -39,6 +40,26 @@ where
             true => sums,
             false => sums.map(|sum| sum.times(self.factor)),
         }
+    }
+}
+
+/// Multiplies each column by a factor. A sum of no steps stays zero, whatever the factor.
+#[derive(Argument)]
+#[argument(host = ScaleColumnsHost)]
+pub struct ScaleColumns {
+    /// Of shape (1, N, the matrices of B), or with no matrices.
+    pub factors: GlobalTensor<f32, StridedBatch>,
+}
+
+impl<T: Tiling<N: WgmmaWidth>> Step<T, f32> for ScaleColumns {
+    #[inline(always)]
+    fn apply(&mut self, slab: &Slab<'_, T>, sums: Sums<T, f32>) -> Sums<T, f32> {
+        if self.factors.shape().2 == 0 || slab.work.steps.is_empty() {
+            return sums;
+        }
+        let (_, columns, _) = slab.block::<T::N>(0);
+        let factors = Window::of(&self.factors, (0..1, columns, slab.work.batch));
+        sums.zip_map_row(&factors.load::<RowByLanes, _, _>(), f32::times)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use tilewright_device::thread::sync_warp;
 use tilewright_device::{
-    Argument, ByRows, ConvertFrom, GlobalTensorMut, LdsTile, Matrices, Overlay, Panels, StoreQueue,
-    SumTile, TmaBatchMut, TmaPixelsMut, TmaStorage, WgmmaWidth, Window, copy, for_each_rolled,
+    Argument, ByRows, ConvertFrom, Fragment, GlobalTensorMut, LdsTile, Matrices, Overlay, Panels,
+    StoreQueue, SumTile, TmaBatchMut, TmaPixelsMut, TmaStorage, Warpgroup, WarpgroupTile,
+    WgmmaWidth, Window, copy, for_each_rolled,
 };
 use tilewright_layout::storage::Storage;
 use tilewright_layout::{
@@ -40,16 +41,30 @@ where
 
     #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>, queue: &mut Self::Staging) {
-        let mut rows = slab.of(self.matrix(slab.work.plane)); // (64, N)
-        sums.for_each_columns::<Width>(|block, sums| {
-            let target = rows.view_mut().tile::<(Const<64>, Width)>((0, block)); // (64, Width)
-            queue.store(slab.warpgroup, target, |staged| {
-                copy(&sums.convert::<Out>(), staged)
-            });
-        });
-        // If one thread's branch ran on into the loop over tiles, `ptxas` would take that to diverge.
-        sync_warp();
+        let rows = slab.of(self.matrix(slab.work.plane)); // (64, N)
+        store_blocks(&sums, rows, slab.warpgroup, queue);
     }
+}
+
+/// Rounds a warpgroup's sums, and stores them by TMA in blocks as wide as the queue's tiles.
+#[inline(always)]
+pub(super) fn store_blocks<Sum, S, N: WgmmaWidth, Width: WgmmaWidth>(
+    sums: &Fragment<Sum, WarpgroupTile<N>>,
+    mut rows: Tensor<S, impl Descriptor<Shape = (Const<64>, N)>>,
+    warpgroup: Warpgroup,
+    queue: &mut StoreQueue<S::Element, S::Staged>,
+) where
+    Sum: Element,
+    S: TmaStorage<Element: ConvertFrom<Sum>, Staged: StaticLayout<Shape = (Const<64>, Width)>>,
+{
+    sums.for_each_columns::<Width>(|block, sums| {
+        let target = rows.view_mut().tile::<(Const<64>, Width)>((0, block)); // (64, Width)
+        queue.store(warpgroup, target, |staged| {
+            copy(&sums.convert::<S::Element>(), staged)
+        });
+    });
+    // If one thread's branch ran on into the loop over tiles, `ptxas` would take that to diverge.
+    sync_warp();
 }
 
 /// As [`TmaStore`], to any view of some images, whose pixels are the rows of one result.
