@@ -6,7 +6,7 @@ use tilewright_layout::{Const, Count, Invariant, unroll};
 
 use crate::shared::Barriers;
 use crate::thread::{WARP_SIZE, elect_one, fresh_thread_idx};
-use crate::{Shared, collective_ptx};
+use crate::{Shared, collective_ptx, ptx};
 
 /// One of the warpgroups of a [role](crate::role), as its threads see it.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +39,21 @@ impl Warpgroup {
     #[inline]
     pub const fn index(self) -> usize {
         self.index as usize
+    }
+
+    /// The same, as a value that the compiler takes to be new.
+    ///
+    /// What follows from it, such as the descriptors of a tile that stays for a whole loop, is then
+    /// computed where it is used. Otherwise it is computed ahead of the loop, and holds registers.
+    #[inline]
+    pub fn fresh_index(self) -> usize {
+        let mut index = self.index;
+        // SAFETY: it is only a comment, so the index is still one of its role's.
+        unsafe {
+            ptx!("/* {} */", inout(reg32) index, options(nomem));
+            core::hint::assert_unchecked(index < self.in_role);
+        }
+        index as usize
     }
 
     /// The number of warpgroups in its role.

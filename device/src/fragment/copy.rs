@@ -192,8 +192,20 @@ impl<T: Element, L: Distribution, S: Store<Element = T>, D: Descriptor<Shape = L
             false => Self::store_vectors,
         };
 
+    /// The neighbouring threads that hold the same values, as four do of a [row's](Fragment::reduce_rows).
+    const HOLDERS: usize = {
+        let mut holders = 1;
+        while holders < L::Threads::SIZE && L::LAYOUT.offset(holders) == 0 {
+            holders += 1;
+        }
+        holders
+    };
+
     #[inline]
     fn store_vectors(fragment: &Fragment<T, L>, target: &mut Tensor<S, D>, thread: usize) {
+        if const { Self::HOLDERS > 1 } && !thread.is_multiple_of(Self::HOLDERS) {
+            return;
+        }
         tilewright_layout::copy(
             &fragment.values,
             &mut target.view_mut().partition::<L>(thread),

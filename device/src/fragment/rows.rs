@@ -1,10 +1,15 @@
 //! One value for each row of an accumulator: reducing to it, and spreading it back.
 
 use tilewright_layout::algebra::DynLayout;
-use tilewright_layout::{Const, Element, Invariant, StaticLayout, shape, unroll};
+use tilewright_layout::{
+    Const, Coordinates, Descriptor, Element, Invariant, StaticExtent, StaticLayout, StaticShape,
+    Strided, VgprTensor, shape, unroll,
+};
 
 use super::{Distribution, Fragment, MmaC, MmaExtent, WarpgroupTile, distribution};
+use crate::group::check_readers;
 use crate::static_layout::{flat, pair};
+use crate::thread::fresh_thread_idx;
 use crate::warp::reduce_neighbours;
 
 /// An M × 1 tile in which each lane has the rows that it has in an [`MmaC`].
@@ -103,5 +108,54 @@ impl<T: Element, L: Accumulator> Fragment<T, L> {
             };
         });
         rows.map(|partial| reduce_neighbours::<Const<2>, T>(partial, &combine))
+    }
+
+    /// Keeps each row up to the column that `end` gives for it, and makes the rest `fill`.
+    ///
+    /// Rows and columns are counted in the root of `places`, as in [`mask`](Self::mask). Unlike that,
+    /// it needs no register for each column, and does not ask whether a place is valid.
+    ///
+    /// ```
+    /// use tilewright_device::prelude::*;
+    ///
+    /// type Scores = Fragment<f32, MmaC<Const<16>, Const<16>>>;
+    ///
+    /// fn hide_the_future(scores: Scores, tokens: usize, tile: (usize, usize)) -> Scores {
+    ///     let places = Coordinates::of_matrix((tokens, tokens)).tile::<shape!(16, 16)>(tile);
+    ///     scores.mask_rows(&places, f32::NEG_INFINITY, |query| query + 1)
+    /// }
+    /// ```
+    #[inline]
+    pub fn mask_rows<D, Rows: StaticExtent, Columns: StaticExtent>(
+        &self,
+        places: &Coordinates<D>,
+        fill: T,
+        end: impl Fn(u32) -> u32,
+    ) -> Self
+    where
+        L: Distribution<Tile = (Rows, Columns)>,
+        D: Descriptor<Shape = (Rows, Columns), Root = Strided>,
+    {
+        const {
+            assert!(
+                D::AXES.is_box() && matches!(D::AXES.root_leaf(1), Some(1)),
+                "the places must be a tile of a matrix, with its rows along the matrix's"
+            )
+        };
+        check_readers(L::Threads::SIZE);
+        let places = places
+            .view()
+            .partition::<L>(fresh_thread_idx() % L::Threads::SIZE);
+        let first = places.origin().1 as u32;
+        // Every thread has the pattern of the first, so each comparison is with a constant.
+        let pattern = Coordinates::of_matrix((Rows::SIZE, Columns::SIZE)).tile::<L::Tile>((0, 0));
+        let pattern = pattern.partition::<L>(0);
+        Self::new(VgprTensor::from_fn(|index| {
+            let room = end(places.root_coordinate(index).0 as u32).wrapping_sub(first) as i32;
+            match (pattern.root_coordinate(index).1 as i32) < room {
+                true => self.values.as_slice()[index],
+                false => fill,
+            }
+        }))
     }
 }
