@@ -83,6 +83,25 @@ pub enum Error {
          writes the result in: add them up first"
     )]
     Addends,
+    /// The queries, keys and values do not fit together, or no kernel takes their heads.
+    #[error("cannot attend with Q of shape {q:?}, K of shape {k:?} and V of shape {v:?}: {reason}")]
+    Attention {
+        q: [usize; 4],
+        k: [usize; 4],
+        v: [usize; 4],
+        reason: &'static str,
+    },
+    /// The scale of attention's scores is infinite or NaN.
+    #[error("the scale of the scores is {scale}, but must be finite")]
+    AttentionScale { scale: f32 },
+    /// The log-sum-exp of attention does not have one element for each query.
+    #[error(
+        "the log-sum-exp has shape {shape:?}, but Q has {expected:?} for its batch, heads and tokens"
+    )]
+    LogSumExp {
+        shape: Vec<usize>,
+        expected: [usize; 3],
+    },
     /// A filter is empty, or does not fit the image.
     #[error(
         "along the {axis}, a filter of {taps} taps with dilation {dilation} does not fit the padded input of {padded}"

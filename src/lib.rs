@@ -5,6 +5,7 @@
 //! | For | See |
 //! |---|---|
 //! | Products and convolutions | [`Gemm`], [`Conv`], [`Plan`], [`Recipe`] |
+//! | Attention | [`Attention`] |
 //! | Transposes and changes of type | [`convert`], [`converted`] |
 //! | Matrices that multiply with `*` | [`matrix`] |
 //! | A GPU or the emulator | [`Device`], [`Stream`], [`Sequence`] |
@@ -52,6 +53,10 @@ pub static KERNELS: &[Ptx] = tilewright_layout::include_ptx!();
 #[cfg(all(doctest, feature = "gemm"))]
 #[doc = include_str!("../docs/operations.md")]
 struct OperationsPage;
+
+#[cfg(all(doctest, feature = "attention"))]
+#[doc = include_str!("../docs/attention.md")]
+struct AttentionPage;
 
 #[cfg(all(doctest, feature = "conv"))]
 #[doc = include_str!("../docs/convolution.md")]

@@ -5,6 +5,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod attention;
 pub mod conv;
 #[cfg(feature = "convert")]
 #[doc(hidden)]

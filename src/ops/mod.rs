@@ -6,6 +6,8 @@
 
 mod algorithm;
 mod arrangement;
+#[cfg(feature = "attention")]
+mod attention;
 mod bind;
 #[cfg_attr(not(feature = "conv"), allow(dead_code, unreachable_pub))]
 mod conv;
@@ -32,6 +34,8 @@ mod variant;
 mod view;
 
 pub use algorithm::Algorithm;
+#[cfg(feature = "attention")]
+pub use attention::{Attention, AttentionInput};
 #[cfg(feature = "conv")]
 pub use conv::{Conv, ConvInput, ConvPass};
 #[cfg(feature = "gemm")]

@@ -2,6 +2,8 @@
 //!
 //! If the variable `TILEWRIGHT_NO_SKIP` is set, as it is in CI, a missing thing fails the test.
 
+#[cfg(feature = "emulator")]
+pub mod barriers;
 pub mod convolution;
 pub mod reference;
 
@@ -15,6 +17,19 @@ pub fn shared_file(name: &str) -> Option<PathBuf> {
     let folder = std::env::var_os("SHARED_DIR").map_or_else(beside, PathBuf::from);
     let path = folder.join(name);
     present(path.exists(), &format!("../shared/{name}")).then_some(path)
+}
+
+/// Whether a stock kernel is one of `Gemm`, `Conv` or `convert`. Each other family has a test program of its own.
+pub fn is_of_gemm_conv_or_convert(kernel: &str) -> bool {
+    const OTHERS: [&str; 6] = [
+        "attention_",
+        "fp8_",
+        "grouped_gemm_",
+        "int4_",
+        "quantize_",
+        "scaled_gemm_",
+    ];
+    !OTHERS.iter().any(|family| kernel.contains(family))
 }
 
 /// Whether `ptxas` and `nvdisasm` are on the `PATH`.

@@ -1,6 +1,5 @@
 //! Leaving any barrier, fence or wait out of a stock kernel is reported, or it is listed as spare.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 
 use tilewright::host::emulator::{ClusterOrder, Survey};
@@ -9,16 +8,17 @@ use tilewright::{
     Algorithm, Complex32, Complex64, ConvInput, ConvPass, Device, DeviceTensor, GemmInput, KERNELS,
     Ptx, Recipe, Stream, bf16, convert, f16,
 };
+use tilewright_testing::barriers::{Listed, unlisted};
 use tilewright_testing::convolution::Convolution;
+use tilewright_testing::is_of_gemm_conv_or_convert;
 
 use crate::convolutions::Layer;
 use crate::framed::Frame;
 use crate::fused::{Addend, Choice, Fusion};
 use crate::products::Product;
 
-/// Instructions that no check misses: their source file, how their names start, and the most that
-/// one kernel has.
-const SPARE: [(&str, &str, usize); 16] = [
+/// Instructions that no check misses.
+const SPARE: [Listed; 16] = [
     // It frees the staging for a block's next tile, and a stock launch gives each block one.
     ("multistage.rs", "bar.sync", 1),
     // The last wait has only empty groups left. A kernel that loads by element has no others.
@@ -50,14 +50,14 @@ const SPARE: [(&str, &str, usize); 16] = [
 ];
 
 /// A Hopper producer that loads by element has only empty groups of `cp.async`.
-const SPARE_BY_ELEMENT: [(&str, &str, usize); 3] = [
+const SPARE_BY_ELEMENT: [Listed; 3] = [
     ("main_loop.rs", "cp.async.commit_group", 1),
     ("main_loop.rs", "cp.async.wait_group", 1),
     ("hopper.rs", "cp.async.wait_group", 1),
 ];
 
-/// Those that no run reaches, in the same form.
-const UNREACHED: [(&str, &str, usize); 4] = [
+/// Those that no run reaches.
+const UNREACHED: [Listed; 4] = [
     // It follows a bias that is added in the same way as C, and that cannot be the result.
     ("steps.rs", "fence.proxy.async.global", 1),
     // LLVM unrolls the handing over of the last `cp.async` stages four times, and fewer are in flight.
@@ -345,37 +345,17 @@ fn exercise(kernel: &str, survey: &Survey) {
 }
 
 fn check<'k>(kernels: impl IntoIterator<Item = &'k str>) {
-    let mut unlisted = Vec::new();
+    let mut missed = Vec::new();
     for kernel in kernels {
         let survey = Survey::default();
         exercise(kernel, &survey);
-        let mut counts = BTreeMap::<_, usize>::new();
-        for (_, spare) in survey
-            .spare()
-            .into_iter()
-            .filter(|(name, _)| name == kernel)
-        {
-            let source = spare.source.unwrap();
-            let is_by_element = kernel.contains("by_element") || kernel.contains("_any_");
-            let lists: &[&[_]] = match spare.executions {
-                0 => &[&UNREACHED],
-                _ if is_by_element => &[&SPARE, &SPARE_BY_ELEMENT],
-                _ => &[&SPARE],
-            };
-            let listed = lists.iter().copied().flatten().find(|(file, start, _)| {
-                source.file.ends_with(file) && spare.opcode.starts_with(start)
-            });
-            let count = counts.entry((listed, spare.executions > 0)).or_default();
-            *count += 1;
-            if listed.is_none_or(|&(.., most)| *count > most) {
-                unlisted.push(format!(
-                    "{kernel}: {} at {source}, run {} times",
-                    spare.opcode, spare.executions
-                ));
-            }
+        let mut spare = SPARE.to_vec();
+        if kernel.contains("by_element") || kernel.contains("_any_") {
+            spare.extend(SPARE_BY_ELEMENT);
         }
+        missed.extend(unlisted(kernel, &survey, &spare, &UNREACHED));
     }
-    assert!(unlisted.is_empty(), "nothing missed these: {unlisted:#?}");
+    assert!(missed.is_empty(), "nothing missed these: {missed:#?}");
 }
 
 /// Between them, these have most of the source that has any.
@@ -401,7 +381,9 @@ fn with_barriers(are_products: bool) -> impl Iterator<Item = &'static str> {
             .any(|name| ptx.for_emulator().contains(name))
     };
     let names = KERNELS.iter().filter(has_barriers).map(Ptx::entry);
-    names.filter(move |name| name.contains("gemm") == are_products)
+    names.filter(move |name| {
+        is_of_gemm_conv_or_convert(name) && name.contains("gemm") == are_products
+    })
 }
 
 #[test]

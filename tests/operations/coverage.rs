@@ -8,6 +8,7 @@ use tilewright::{
     f16,
 };
 use tilewright_testing::convolution::Convolution;
+use tilewright_testing::is_of_gemm_conv_or_convert;
 
 use crate::convolutions::{Layer, PASSES};
 use crate::framed::Frame;
@@ -30,7 +31,8 @@ fn with_each_kernel(ran: &mut BTreeSet<String>, check: impl Fn(Choice<'_>) -> Re
 /// Requires that every kernel with all these words in its name ran.
 fn assert_all_ran(device: &Device, ran: &BTreeSet<String>, words: [&str; 2]) {
     let archs = archs(device);
-    let kernels = KERNELS.iter().filter(|ptx| archs.contains(&ptx.arch()));
+    let kernels = (KERNELS.iter())
+        .filter(|ptx| archs.contains(&ptx.arch()) && is_of_gemm_conv_or_convert(ptx.entry()));
     let named = |name: &&str| words.map(|word| name.split('_').any(|own| own == word)) == [true; 2];
     let wanted: BTreeSet<_> = kernels.map(|ptx| ptx.entry()).filter(named).collect();
     assert!(!wanted.is_empty(), "no kernel is named for {words:?}");

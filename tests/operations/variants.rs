@@ -7,6 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use tilewright::host::Scalar;
 use tilewright::{Arch, GemmInput, KERNELS, Recipe, bf16, f16};
+use tilewright_testing::is_of_gemm_conv_or_convert;
 
 use crate::framed::Frame;
 use crate::fused::{Choice, Fusion};
@@ -43,8 +44,11 @@ fn covers_every_way<T: GemmInput<Out>, Out: Scalar>(name: &str, seed: u8) {
     if !archs(&device).contains(&Arch::Sm90a) {
         return;
     }
-    let is_chosen =
-        |kernel: &&str| kernel.starts_with("hopper") && kernel.contains(&format!("gemm_{name}_"));
+    let is_chosen = |kernel: &&str| {
+        is_of_gemm_conv_or_convert(kernel)
+            && kernel.starts_with("hopper")
+            && kernel.contains(&format!("gemm_{name}_"))
+    };
     let kernels = KERNELS.iter().map(|ptx| ptx.entry()).filter(is_chosen);
     let missing = kernels.flat_map(|kernel| WAYS.map(|way| (kernel, way)));
     let missing = RefCell::new(BTreeSet::from_iter(missing));

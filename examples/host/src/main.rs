@@ -3,14 +3,13 @@
 //! They run on the emulator, or with `TILEWRIGHT_DEVICE=cuda` on a GPU.
 
 mod address_spaces;
-mod attention;
 mod convolution;
 mod dot;
 mod epilogue;
 mod gemm;
-mod hopper_attention;
 mod im2col;
 mod layouts;
+mod paged_attention;
 mod softmax;
 mod support;
 mod swiglu;
@@ -29,7 +28,7 @@ static KERNELS: &[Ptx] = tilewright_layout::include_ptx!();
 
 type Example = fn(&Stream) -> Result<()>;
 
-const EXAMPLES: [(&str, Example); 12] = [
+const EXAMPLES: [(&str, Example); 11] = [
     ("layouts", layouts::run),
     ("transpose", transpose::run),
     ("dot", dot::run),
@@ -40,8 +39,7 @@ const EXAMPLES: [(&str, Example); 12] = [
     ("swiglu", swiglu::run),
     ("epilogue", epilogue::run),
     ("convolution", convolution::run),
-    ("attention", attention::run),
-    ("hopper_attention", hopper_attention::run),
+    ("paged_attention", paged_attention::run),
 ];
 
 fn main() -> Result<()> {

@@ -3,13 +3,12 @@
 #![forbid(unsafe_code)]
 
 pub mod address_spaces;
-pub mod attention;
 pub mod convolution;
 pub mod dot;
 pub mod epilogue;
 pub mod gemm;
-pub mod hopper_attention;
 pub mod im2col;
+pub mod paged_attention;
 pub mod softmax;
 pub mod swiglu;
 pub mod transpose;

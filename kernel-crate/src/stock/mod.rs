@@ -5,6 +5,8 @@
 
 #[cfg(feature = "gemm")]
 pub mod ampere;
+#[cfg(feature = "attention")]
+pub mod attention;
 #[cfg(feature = "conv")]
 pub mod conv;
 mod form;

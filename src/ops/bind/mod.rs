@@ -38,7 +38,7 @@ pub(super) fn lend<'a, T: Element, D: Descriptor>(
     Ok(Tensor::new(memory, descriptor)?)
 }
 
-fn lend_mut<'a, T: Element, D: Descriptor>(
+pub(super) fn lend_mut<'a, T: Element, D: Descriptor>(
     address: GlobalAddress,
     descriptor: D,
 ) -> Result<Tensor<DeviceSliceMut<'a, T>, D>> {
