@@ -146,6 +146,49 @@ pub enum Error {
     /// An extent is past what a kernel can count.
     #[error("{what} is {extent}, which is past the limit of 2147483647")]
     TooLarge { what: &'static str, extent: usize },
+    /// Packed 4-bit weights are in a format that this release does not know.
+    #[error(
+        "the 4-bit weights are packed in version {found} of the format, but this release reads version {known}"
+    )]
+    Int4Version { found: u32, known: u32 },
+    /// The rows that share a scale are not a number that the kernels take.
+    #[error(
+        "4-bit weights cannot be in groups of {group}: a group is a multiple of 32 rows, or all {k}"
+    )]
+    Int4Group { group: usize, k: usize },
+    /// A tensor does not fit the format of some 4-bit weights.
+    #[error(
+        "{tensor} has shape {shape:?}, but 4-bit weights of shape {weights:?} in groups of {group} need {expected:?}"
+    )]
+    Int4Shape {
+        tensor: &'static str,
+        shape: Vec<usize>,
+        expected: Vec<usize>,
+        weights: [usize; 2],
+        group: usize,
+    },
+    /// A weight does not fit four bits.
+    #[error("q is {value} at row {row} and column {column}, but must be from 0 to 15")]
+    Int4Value {
+        row: usize,
+        column: usize,
+        value: u8,
+    },
+    /// A group's weights would be infinite or NaN.
+    #[error(
+        "in group {group} of column {column}, a scale of {scale} and a zero point of {zero} give weights that are \
+         not finite in {dtype}"
+    )]
+    Int4Scale {
+        group: usize,
+        column: usize,
+        scale: f32,
+        zero: f32,
+        dtype: DType,
+    },
+    /// Packed 4-bit weights are not aligned.
+    #[error("{tensor} starts at {address:#x}, but must start at a multiple of 16 bytes")]
+    Int4Address { tensor: &'static str, address: u64 },
     /// The tensors are not like those that a recipe was made for.
     #[error("the recipe is for {planned}, but was given {given}")]
     Recipe { planned: String, given: String },

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | Products and convolutions | [`Gemm`], [`Conv`], [`Plan`], [`Recipe`] |
 //! | Attention | [`Attention`] |
+//! | Products with 4-bit weights | [`Int4Gemm`], [`Int4Format`] |
 //! | Transposes and changes of type | [`convert`], [`converted`] |
 //! | Matrices that multiply with `*` | [`matrix`] |
 //! | A GPU or the emulator | [`Device`], [`Stream`], [`Sequence`] |
@@ -61,6 +62,10 @@ struct AttentionPage;
 #[cfg(all(doctest, feature = "conv"))]
 #[doc = include_str!("../docs/convolution.md")]
 struct ConvolutionPage;
+
+#[cfg(all(doctest, feature = "int4"))]
+#[doc = include_str!("../docs/int4.md")]
+struct Int4Page;
 
 #[cfg(all(doctest, feature = "convert", feature = "gemm"))]
 #[doc = include_str!("../docs/host.md")]

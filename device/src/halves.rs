@@ -59,6 +59,31 @@ impl Operation {
     }
 }
 
+/// One value of a type that [`is_half`] in both halves of a register.
+///
+/// `ptxas` folds this into the instruction that reads it, where LLVM would mask and multiply.
+#[inline]
+pub(crate) fn in_both_halves<T: Element>(value: T) -> [T; 2] {
+    let half: u16 = bytemuck::cast(value);
+    let pair: u32;
+    // SAFETY: it touches only its operands.
+    unsafe {
+        ptx!("mov.b32 {0}, {{{1}, {1}}};", out(reg32) pair, in(reg16) half, options(pure, nomem))
+    };
+    bytemuck::cast(pair)
+}
+
+/// Computes `a * b + c` on pairs of a type that [`is_half`].
+#[inline]
+pub(crate) fn mul_add_pairs<T: Element>(operands: [[T; 2]; 3]) -> [T; 2] {
+    let [a, b, c]: [u32; 3] = operands.map(bytemuck::cast);
+    let result: u32 = match is::<T, f16>() {
+        true => instruction!("fma.rn.f16x2 {}, {}, {}, {};", reg32, a, b, c),
+        false => instruction!("fma.rn.bf16x2 {}, {}, {}, {};", reg32, a, b, c),
+    };
+    bytemuck::cast(result)
+}
+
 macro_rules! scalars {
     ($($half:ident: $fma:literal),*) => {$(
         impl Scalar for $half {

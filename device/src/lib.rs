@@ -26,7 +26,7 @@
 //! | Indices and barriers | [`thread`], [`warp_coordinate`], [`for_each_in_grid`] |
 //! | Working together | [`ThreadGroup`], [`warp`], [`BlockReducer`], [`Atomics`] |
 //! | Tiles in registers, and `mma.sync` | [`Fragment`], [`Distribution`], [`Mma`], [`copy`] |
-//! | Arithmetic | [`math`], [`ConvertFrom`] |
+//! | Arithmetic | [`math`], [`ConvertFrom`], [`NibbleFloat`] |
 //! | `cp.async` | [`Multistage`], [`AsyncCopies`] |
 //! | Warp specialisation | [`split_block`], [`TransactionBarrier`], [`NamedBarrier`], [`Turns`] |
 //! | TMA and `wgmma` | [`Pipeline`], [`TmaTensor`], [`WarpgroupProduct`], [`InFlight`], [`StoreQueue`] |
@@ -70,6 +70,7 @@ mod halves;
 mod im2col;
 mod memory;
 mod mma;
+mod nibbles;
 mod pipeline;
 mod reducer;
 mod roles;
@@ -91,6 +92,7 @@ pub use group::{ThreadGroup, warp_coordinate};
 pub use im2col::*;
 pub use memory::*;
 pub use mma::*;
+pub use nibbles::NibbleFloat;
 pub use pipeline::{Between, Consumer, Multistage, Pipeline, Producer, ProducerRegisters, Stage};
 pub use reducer::BlockReducer;
 pub use roles::{LaunchBounds, Role, Roles, role, split_block};

@@ -287,6 +287,30 @@ macro_rules! shared_tuples {
 
 shared_tuples!(A B C D E F G H I J K L M);
 
+/// The address of one element of an array.
+#[inline(always)]
+const fn nth<S: Shared>(address: u32, index: usize) -> u32 {
+    address + (index * S::BYTES.next_multiple_of(S::ALIGN)) as u32
+}
+
+// SAFETY: the elements lie apart within `BYTES`, each at a multiple of its alignment.
+unsafe impl<S: Shared, const N: usize> Shared for [S; N] {
+    const BYTES: usize = nth::<S>(0, N) as usize;
+    const ALIGN: usize = S::ALIGN;
+    const BARRIERS: Barriers = Barriers::NONE.around::<S>();
+
+    #[inline(always)]
+    unsafe fn place(address: u32) -> Self {
+        // SAFETY: each element gets its own part of the caller's bytes.
+        core::array::from_fn(|index| unsafe { S::place(nth::<S>(address, index)) })
+    }
+
+    #[inline(always)]
+    fn is_touched(&self) -> bool {
+        (self.iter()).fold(false, |any, element| any | element.is_touched())
+    }
+}
+
 /// Two uses of the same shared memory. Put a barrier between one's last access and the other's first.
 #[derive(Debug)]
 pub struct Overlay<A, B>(pub A, pub B);

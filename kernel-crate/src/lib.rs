@@ -11,6 +11,7 @@ pub mod conv;
 #[doc(hidden)]
 pub mod elementwise;
 pub mod gemm;
+pub mod int4;
 #[cfg(feature = "fp8")]
 #[doc(hidden)]
 pub mod quantize;

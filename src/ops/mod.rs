@@ -17,6 +17,8 @@ mod direct;
 mod gemm;
 #[cfg(feature = "grouped")]
 mod grouped;
+#[cfg(feature = "int4")]
+mod int4;
 mod job;
 mod options;
 mod plan;
@@ -42,6 +44,8 @@ pub use conv::{Conv, ConvInput, ConvPass};
 pub use gemm::{Gemm, GemmInput, Structure, gemm};
 #[cfg(feature = "grouped")]
 pub use grouped::GroupedGemm;
+#[cfg(feature = "int4")]
+pub use int4::{Int4Format, Int4Gemm, Int4Input};
 pub use plan::Plan;
 #[cfg(feature = "fp8")]
 pub use quantize::Quantize;

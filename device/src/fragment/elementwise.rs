@@ -3,11 +3,11 @@
 use core::ops::{Add, Div, Mul, Sub};
 
 use tilewright_layout::storage::Storage;
-use tilewright_layout::{Descriptor, Element, RootIndex, Tensor, VgprTensor};
+use tilewright_layout::{Descriptor, Element, RootIndex, StaticShape, Tensor, VgprTensor};
 
 use super::{BroadcastsTo, Distribution, Fragment};
 use crate::ConvertFrom;
-use crate::halves::{Operation, is_half};
+use crate::halves::{Operation, in_both_halves, is_half, mul_add_pairs};
 use crate::math::Scalar;
 
 impl<T: Element, L: Distribution> Fragment<T, L> {
@@ -88,9 +88,23 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
 }
 
 impl<T: Scalar, L: Distribution> Fragment<T, L> {
-    /// Computes `self * factors + addend`, in one instruction for each element.
+    /// Computes `self * factors + addend`, in one instruction for each element, or for each two of
+    /// `f16` or `bf16`. Each operand is spread alike, or has [one value for each row](Self::reduce_rows).
     #[inline]
-    pub fn mul_add(&self, factors: &Fragment<T, impl BroadcastsTo<L>>, addend: &Self) -> Self {
+    pub fn mul_add(
+        &self,
+        factors: &Fragment<T, impl BroadcastsTo<L>>,
+        addend: &Fragment<T, impl BroadcastsTo<L>>,
+    ) -> Self {
+        if const { size_of::<T>() == 2 } && is_half::<T>() {
+            return Self::in_pairs(|own| {
+                mul_add_pairs([
+                    self.pair::<L>(own),
+                    factors.pair::<L>(own),
+                    addend.pair::<L>(own),
+                ])
+            });
+        }
         let pairs = self.zip_map(factors, |value, factor| [value, factor]);
         pairs.zip_map(addend, |[value, factor], addend| {
             value.mul_add(factor, addend)
@@ -99,14 +113,25 @@ impl<T: Scalar, L: Distribution> Fragment<T, L> {
 }
 
 impl<T: Element, L: Distribution> Fragment<T, L> {
-    /// Applies an operation to halves two at a time. `right` gives the operand for each value.
+    /// Makes halves two at a time. `pair` gets the indices of two neighbouring values.
     #[inline]
-    fn in_pairs(&self, operation: Operation, right: impl Fn(usize) -> T) -> Self {
-        let values = self.values.as_slice();
+    fn in_pairs(pair: impl Fn([usize; 2]) -> [T; 2]) -> Self {
         Self::new(VgprTensor::from_fn(|index| {
-            let (low, high) = (index & !1, (index | 1).min(values.len() - 1));
-            operation.on_pairs([values[low], values[high]], [right(low), right(high)])[index % 2]
+            pair([index & !1, (index | 1).min(L::Values::SIZE - 1)])[index % 2]
         }))
+    }
+
+    /// Its halves that go with two values of a fragment spread as `Other`.
+    #[inline]
+    fn pair<Other>(&self, indices: [usize; 2]) -> [T; 2]
+    where
+        L: BroadcastsTo<Other>,
+    {
+        let values = self.values.as_slice();
+        match indices.map(<L as BroadcastsTo<Other>>::source) {
+            [low, high] if low == high => in_both_halves(values[low]),
+            [low, high] => [values[low], values[high]],
+        }
     }
 }
 
@@ -123,7 +148,7 @@ macro_rules! operators {
             #[inline]
             fn $method(self, other: Fragment<T, R>) -> Self {
                 $(if const { size_of::<T>() == 2 } && is_half::<T>() {
-                    return self.in_pairs($operation, |index| other.values.as_slice()[R::source(index)]);
+                    return Self::in_pairs(|own| $operation.on_pairs(self.pair::<L>(own), other.pair::<L>(own)));
                 })?
                 self.zip_map(&other, T::$method)
             }
@@ -135,7 +160,7 @@ macro_rules! operators {
             #[inline]
             fn $method(self, scalar: T) -> Self {
                 $(if const { size_of::<T>() == 2 } && is_half::<T>() {
-                    return self.in_pairs($operation, |_| scalar);
+                    return Self::in_pairs(|own| $operation.on_pairs(self.pair::<L>(own), [scalar; 2]));
                 })?
                 self.map(|value| value.$method(scalar))
             }

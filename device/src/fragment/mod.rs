@@ -155,3 +155,21 @@ impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
         self
     }
 }
+
+impl<T: Element, K: MmaExtent> Fragment<T, WarpgroupA<T, K>> {
+    /// Replaces each block of `Width` columns by what `function` makes of its index and of it.
+    #[inline]
+    pub fn map_columns<Width: MmaExtent>(
+        mut self,
+        mut function: impl FnMut(usize, LeftOperand<T, Width>) -> LeftOperand<T, Width>,
+    ) -> Self {
+        unroll::<Ratio<K, Width>>(|block| {
+            let values = &mut self.values.as_mut_slice()[block * Width::SIZE / 2..];
+            let mapped = function(block, Fragment::new(VgprTensor::from_fn(|own| values[own])));
+            values[..Width::SIZE / 2].copy_from_slice(mapped.values.as_slice());
+        });
+        self
+    }
+}
+
+type LeftOperand<T, K> = Fragment<T, WarpgroupA<T, K>>;

@@ -6,7 +6,7 @@ use tilewright_layout::{
     Strided, VgprTensor, shape, unroll,
 };
 
-use super::{Distribution, Fragment, MmaC, MmaExtent, WarpgroupTile, distribution};
+use super::{Distribution, Fragment, MmaC, MmaExtent, WarpgroupA, WarpgroupTile, distribution};
 use crate::group::check_readers;
 use crate::static_layout::{flat, pair};
 use crate::thread::fresh_thread_idx;
@@ -63,6 +63,13 @@ impl<N: MmaExtent> BroadcastsTo<WarpgroupTile<N>> for WarpgroupRows {
     #[inline]
     fn source(value: usize) -> usize {
         value / 2 % 2
+    }
+}
+
+impl<T: Element, K: MmaExtent> BroadcastsTo<WarpgroupA<T, K>> for WarpgroupRows {
+    #[inline]
+    fn source(value: usize) -> usize {
+        value / 4_usize.div_ceil(size_of::<T>()) % 2
     }
 }
 

@@ -30,7 +30,7 @@ pub trait Formed {
     const FORM: Form;
 }
 
-const fn form<T: Tiling>(arithmetic: Arithmetic, teams: usize) -> Form {
+pub(super) const fn form<T: Tiling>(arithmetic: Arithmetic, teams: usize) -> Form {
     Form {
         tile: [T::M::SIZE, T::N::SIZE, T::K::SIZE],
         arithmetic,

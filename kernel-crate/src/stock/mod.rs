@@ -16,6 +16,8 @@ pub mod fp8;
 pub mod grouped;
 #[cfg(feature = "gemm")]
 pub mod hopper;
+#[cfg(feature = "int4")]
+pub mod int4;
 
 pub use form::{Arithmetic, Form, Formed, Row};
 
