@@ -1,7 +1,8 @@
 //! Random calls match float64, write nothing outside their results, and draw no finding.
 
 use proptest::prelude::*;
-use tilewright::{Arch, AttentionInput, bf16, f16};
+use tilewright::host::EmulatedGpu;
+use tilewright::{Arch, Attention, AttentionInput, Device, DeviceTensor, bf16, f16};
 
 use crate::case::{Case, kernels};
 use crate::placed::Placement;
@@ -145,5 +146,21 @@ fn only_what_a_kernel_cannot_follow_is_copied() {
                 "{placement:?}"
             );
         }
+    }
+}
+
+#[test]
+fn each_device_gets_the_kernel_for_its_own_architecture() {
+    for (arch, kernel) in [
+        (Arch::Sm80, "attention_multistage_f16_128"),
+        (Arch::Sm90a, "attention_hopper_f16_128"),
+    ] {
+        let mut gpu = EmulatedGpu::default();
+        gpu.arch = arch;
+        let device = Device::emulate(gpu);
+        let [x, mut result] =
+            [(); 2].map(|()| DeviceTensor::<f16>::zeros(&device, &[1, 1, 2, 80]).unwrap());
+        let plan = Attention::new(&x, &x, &x).plan(&mut result).unwrap();
+        assert_eq!(Vec::from_iter(plan.kernels()), [kernel]);
     }
 }

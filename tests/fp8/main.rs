@@ -1,6 +1,7 @@
 //! Products of 8-bit floats, grouped products and quantisation, on the device that
 //! `TILEWRIGHT_DEVICE` names.
 
+mod barriers;
 mod faults;
 #[allow(dead_code, reason = "it is shared with the other operations' tests")]
 #[path = "../operations/framed.rs"]
