@@ -109,8 +109,10 @@ impl Kernel {
         found.unwrap_or_else(|| panic!("{} has no issue cycles", self.name))
     }
 
-    fn uses_wgmma(&self) -> bool {
-        self.uses.iter().any(|name| name.ends_with("GMMA"))
+    /// The other families have other loops and finishes, which their own tests count.
+    fn is_gemm_or_conv_on_wgmma(&self) -> bool {
+        tilewright_testing::is_of_gemm_conv_or_convert(&self.name)
+            && self.uses.iter().any(|name| name.ends_with("GMMA"))
     }
 
     fn loads_only_by_tma(&self) -> bool {
@@ -209,7 +211,7 @@ fn hopper_gemms_multiply_with_wgmma_and_load_with_tma() {
 #[test]
 fn a_producer_that_uses_only_tma_keeps_up_with_the_tensor_cores_or_the_loads() {
     check(
-        |kernel| kernel.uses_wgmma() && kernel.loads_only_by_tma(),
+        |kernel| kernel.is_gemm_or_conv_on_wgmma() && kernel.loads_only_by_tma(),
         |kernel| {
             let cycles = kernel.issue_cycles();
             let allowed = cycles.tensor.max(cycles.load);
@@ -242,7 +244,7 @@ fn every_layer_of_resnet_50_gets_a_producer_that_keeps_up() {
 
 #[test]
 fn bias_with_relu_takes_at_most_twice_the_plain_finish() {
-    check(Kernel::uses_wgmma, |kernel| {
+    check(Kernel::is_gemm_or_conv_on_wgmma, |kernel| {
         let cycles = kernel.issue_cycles();
         let is_quick = |finish: &Finishes| match (finish.plain, finish.bias_relu) {
             (Some(plain), Some(fused)) => fused <= 2 * plain,
@@ -268,7 +270,7 @@ fn issue_cycles_are_those_of_the_reference_script() {
     }
     let mut kinds = BTreeSet::new();
     let chosen = Vec::from_iter(kernels.iter().filter(|kernel| {
-        kernel.uses_wgmma()
+        kernel.is_gemm_or_conv_on_wgmma()
             && kinds.insert((kernel.tile, kernel.threads, kernel.loads_only_by_tma()))
     }));
     assert!(!chosen.is_empty());
