@@ -1,12 +1,52 @@
 //! What `ptxas` makes of the kernels, and what the emulator counts in them.
 
-use tilewright::{DeviceTensor, GroupedGemm, Ptx, ScaledGemm, Stream, bf16, e4m3};
+use tilewright::{DeviceTensor, GroupedGemm, KERNELS, Ptx, ScaledGemm, Stream, bf16, e4m3};
+use tilewright_sass::{Gemm, assemble};
 
 use crate::{hopper, tensor};
 
 pub(crate) fn products(kernels: &[Ptx]) -> impl Iterator<Item = &Ptx> {
     let is_product = |name: &str| name.contains("scaled_gemm_") || name.contains("grouped_gemm_");
     kernels.iter().filter(move |ptx| is_product(ptx.entry()))
+}
+
+/// With `--nocapture`, it prints the counts of docs/fp8.md and docs/grouped.md.
+#[test]
+fn no_kernel_spills_or_warns_and_the_tensor_cores_set_the_pace() {
+    if !tilewright_testing::has_cuda_tools() {
+        return;
+    }
+    let quantizers = KERNELS
+        .iter()
+        .filter(|ptx| ptx.entry().contains("quantize_"));
+    let all = Vec::from_iter(products(KERNELS).chain(quantizers));
+    assert_eq!(all.len(), 12);
+    for ptx in all {
+        let (name, kernel) = (ptx.entry(), assemble(ptx.for_gpu(), "sm_90a").unwrap());
+        // Its warnings include that it serialised `wgmma`.
+        let faults = (kernel.spill_bytes, kernel.stack_bytes, &*kernel.warnings);
+        assert_eq!(faults, (0, 0, &[][..]), "{name}");
+        let tile = match name {
+            _ if name.contains("quantize_") => continue,
+            _ if name.contains("64x32") => [64, 32, 128],
+            _ if name.contains("128x128") => [128, 128, 128],
+            _ if name.contains("bf16") => [128, 256, 64],
+            _ => [128, 256, 128],
+        };
+        let gemm = Gemm {
+            tile,
+            element_bytes: 128 / tile[2],
+            threads: 128 + 2 * tile[0],
+        };
+        let cycles = kernel.code.issue_cycles(&gemm).unwrap();
+        println!("{name}: {cycles:?}");
+        // Two warpgroups share each scheduler. The smallest tile is for products that memory limits.
+        assert!(
+            2 * cycles.consumer < cycles.tensor || tile[0] == 64,
+            "{name}"
+        );
+        assert_eq!(cycles.producer.unwrap().membars, 0, "{name}");
+    }
 }
 
 #[test]

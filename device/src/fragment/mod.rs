@@ -135,25 +135,6 @@ impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
             visit(block, Fragment::new(VgprTensor::from_fn(|own| values[own])));
         });
     }
-
-    /// Replaces each block of `Width` columns by what `function` makes of its index and of it.
-    #[inline(always)]
-    pub fn map_columns<Width: MmaExtent>(
-        mut self,
-        mut function: impl FnMut(
-            usize,
-            Fragment<T, WarpgroupTile<Width>>,
-        ) -> Fragment<T, WarpgroupTile<Width>>,
-    ) -> Self {
-        unroll::<Ratio<N, Width>>(|block| {
-            let values = &mut self.values.as_mut_slice()[block * Width::SIZE / 2..];
-            let new = function(block, Fragment::new(VgprTensor::from_fn(|own| values[own])));
-            unroll::<<WarpgroupTile<Width> as Distribution>::Values>(|own| {
-                values[own] = new.values[own];
-            });
-        });
-        self
-    }
 }
 
 impl<T: Element, K: MmaExtent> Fragment<T, WarpgroupA<T, K>> {

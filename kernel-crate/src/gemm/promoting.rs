@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use tilewright_device::{
     Argument, ByRows, Consumer, GlobalTensor, InFlight, Mma, Ratio, WarpgroupRows, Wgmma,
-    WgmmaElement, WgmmaRight, WgmmaWidth, Window, Work,
+    WgmmaElement, WgmmaRight, WgmmaWidth, Window, Work, for_each_rolled, warp,
 };
 use tilewright_layout::{Const, Count, Interleaved, StridedBatch, layout, shape};
 
@@ -51,8 +51,9 @@ impl<O: Operand> Operand for Scaled<O> {
 #[derive(Debug)]
 pub struct Promoting<T, A, B, Width>(PhantomData<(T, A, B, Width)>);
 
-/// One value, which every thread has.
-type Everywhere = Interleaved<shape!(1, 1), layout!((1, 1))>;
+/// A lane for each part's scale. Were one the same in all lanes, `ptxas` would move it to a uniform
+/// register, and so wait for its load at once.
+type ByLanes = Interleaved<shape!(2, 1), layout!((2, 1))>;
 
 impl<T, A, B, Width> MainLoop for Promoting<T, A, B, Width>
 where
@@ -86,36 +87,34 @@ where
     ) -> Sums<T, f32> {
         let parts = const {
             assert!(
-                SCALE_BLOCK.is_multiple_of(Width::COUNT) && Ratio::<T::N, Width>::COUNT <= 2,
-                "the width must divide a block of scales, and be the tile's or half of it"
+                SCALE_BLOCK.is_multiple_of(Width::COUNT)
+                    && (T::N::COUNT == Width::COUNT || T::N::COUNT == 2 * SCALE_BLOCK),
+                "a tile must be one part within a block of scales, or two whole blocks"
             );
             Ratio::<T::N, Width>::COUNT
         };
-        let window =
-            |scales, lines| Window::of(scales, (lines, slab.work.steps.clone(), slab.work.batch));
-        let mut of_rows =
-            window(&a.scales, slab.block::<Width>(0).0).into_columns::<WarpgroupRows, _>();
-        let mut of_parts = [0, 1].map(|part| {
-            let block = slab.block::<Width>(part).1.start / SCALE_BLOCK;
-            window(&b.scales, block..block + 1).into_columns::<Everywhere, _>()
-        });
+        let ((rows, columns, _), work) = (slab.block::<Width>(0), slab.work);
+        let window = |scales, lines| Window::of(scales, (lines, work.steps.clone(), work.batch));
+        let block = columns.start / SCALE_BLOCK;
+        let mut of_rows = window(&a.scales, rows).into_columns::<WarpgroupRows, _>();
+        let mut of_parts = window(&b.scales, block..block + parts).into_columns::<ByLanes, _>();
         let has_ones = b.scales.shape().2 == 0;
 
         let mut totals = Sums::<T, f32>::zeros();
-        for _ in slab.work.each_step() {
-            let (row_scales, mut stage) = (of_rows(), Some(consumer.wait())); // (64, 1)
-            totals = totals.map_columns::<Width>(|part, totals| {
-                let scale = of_parts[part]().values().as_slice()[0];
-                let scales = row_scales * if has_ones { 1.0 } else { scale };
-                let tiles = stage.as_deref().expect("only the last part drops it");
-                let sums = InFlight::start(None, tiles, |sums, (a, b)| {
+        for _ in work.each_step() {
+            let row_scales = of_rows(); // (64, 1)
+            let held = of_parts().map(|scale| if has_ones { 1.0 } else { scale }); // (2, 1)
+            let stage = consumer.wait();
+            // With `unroll`, `ptxas` starts a part before the last has left its registers, and spills.
+            for_each_rolled(parts, |part| {
+                let scales = row_scales * warp::shuffle(held.values().as_slice()[0], part);
+                let product = InFlight::start(None, &*stage, |sums, (a, b)| {
                     let a = a.view().tile::<(Const<64>, T::K)>((slab.index, 0));
                     let b = b.view().tile::<(Width, T::K)>((part, 0));
                     Wgmma::<A::Element, Width, ByRows, ByRows, B::Element>::gemm(sums, &a, &b);
-                })
-                .finish(); // (64, Width)
-                stage.take_if(|_| part + 1 == parts);
-                sums.mul_add(&scales, &totals)
+                });
+                let sums = product.finish(); // (64, Width)
+                totals.with_columns::<Width>(part, |own| *own = sums.mul_add(&scales, own));
             });
         }
         pass();

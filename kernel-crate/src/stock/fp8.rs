@@ -2,12 +2,12 @@
 //!
 //! Each takes every kind of scales and of result. The pairs with e5m2 are rare, and have one tile.
 
-use tilewright_device::{Bands, ByRows};
-use tilewright_layout::{Const, bf16, e4m3, e5m2, f16};
+use tilewright_device::{Bands, ByRows, GlobalTensorMut};
+use tilewright_layout::{Const, StridedBatch, bf16, e4m3, e5m2, f16};
 
 use super::family;
 use crate::gemm::{
-    Either, Promoting, RaggedStore, Reduced, ScaleColumns, Shares, Tiles, TmaLoader, warpgroup_gemm,
+    Either, Promoting, Reduced, ScaleColumns, Shares, Tiles, TmaLoader, TmaStore, warpgroup_gemm,
 };
 
 family! {
@@ -24,7 +24,7 @@ family! {
 }
 
 /// A step, and a block of scales along K.
-pub(super) type Depth = Const<128>;
+type Depth = Const<128>;
 
 type Square<A, B> = Dense<A, B, 128, 128, 6, 128, 64, 1, 12>;
 
@@ -53,8 +53,10 @@ type Dense<
 
 type Divided<L, F, const BAND: u32> = (warpgroup_gemm<Shares<Bands<BAND>>, L, F>, L);
 
-/// Each type of result, of which a 16-bit one leaves `WIDTH` columns at a time.
-pub(super) type Store<const WIDTH: usize> = Either<
-    RaggedStore<bf16, Const<WIDTH>>,
-    Either<RaggedStore<f16, Const<WIDTH>>, RaggedStore<f32, Const<32>>>,
+/// Each type of result. By TMA, a 16-bit one leaves `WIDTH` columns at a time.
+type Store<const WIDTH: usize> = Either<
+    TmaStore<bf16, Const<WIDTH>>,
+    Either<TmaStore<f16, Const<WIDTH>>, Either<TmaStore<f32, Const<32>>, ByThreads>>,
 >;
+type ByThreads = Either<Strided<bf16>, Either<Strided<f16>, Strided<f32>>>;
+type Strided<T> = GlobalTensorMut<T, StridedBatch>;

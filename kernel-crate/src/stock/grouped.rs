@@ -1,13 +1,12 @@
 //! The stock grouped products. A is row-major, and a name ends in the order of B's matrices.
 
 use tilewright_device::{Bands, ByColumns, ByRows};
-use tilewright_layout::{Const, bf16, e4m3};
+use tilewright_layout::{Const, bf16, e4m3, f16};
 
 use super::family;
-use super::fp8::{Depth, Store};
 use crate::gemm::{
-    Cooperative, GroupLoader, Groups, MainLoop, Promoting, ScaleColumns, Tiles, TmaLoader,
-    warpgroup_gemm,
+    Cooperative, Either, GroupLoader, Groups, MainLoop, Promoting, RaggedStore, ScaleColumns,
+    Tiles, TmaLoader, warpgroup_gemm,
 };
 
 family! {
@@ -21,18 +20,20 @@ family! {
     }
 }
 
-type Halves<T, Major> = InGroups<
-    Cooperative<Tile<Const<64>>, Left<T, Const<64>>, Right<T, Const<64>, Major>>,
-    Store<64>,
->;
+type Halves<T, Major> =
+    InGroups<Cooperative<Tile<Const<64>>, Left<T, Const<64>>, Right<T, Const<64>, Major>>, Store>;
 type Bytes<T, Major> = InGroups<
-    Promoting<Tile<Depth>, Left<T, Depth>, Right<T, Depth, Major>, Const<128>>,
-    (ScaleColumns, Store<64>),
+    Promoting<Tile<Const<128>>, Left<T, Const<128>>, Right<T, Const<128>, Major>, Const<128>>,
+    (ScaleColumns, Store),
 >;
 
 type Tile<K> = Tiles<(Const<128>, Const<256>, K), 4>;
 type Left<T, K> = GroupLoader<T, Const<128>, K>;
 type Right<T, K, Major> = TmaLoader<T, (Const<256>, K), Major>;
+type Store = Either<
+    RaggedStore<bf16, Const<64>>,
+    Either<RaggedStore<f16, Const<64>>, RaggedStore<f32, Const<32>>>,
+>;
 
 type InGroups<L, F> = (
     warpgroup_gemm<Groups<<L as MainLoop>::Tiling, Bands<16>>, L, F>,

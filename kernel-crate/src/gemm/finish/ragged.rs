@@ -1,7 +1,7 @@
 //! The store for results whose rows come in groups.
 
 use tilewright_device::{Argument, ConvertFrom, GlobalTensorMut, Matrices, Overlay, WgmmaWidth};
-use tilewright_layout::transform::{Tiler, Window};
+use tilewright_layout::transform::{Slice, Tiler};
 use tilewright_layout::{Const, Element, StaticShape, StridedBatch};
 
 use super::stores::store_blocks;
@@ -15,7 +15,7 @@ type StagingOf<F, T, Sum> = <F as Finish<T, Sum>>::Staging;
 #[derive(Argument)]
 #[argument(host = RaggedStoreHost)]
 pub struct RaggedStore<Out: Element, Width: WgmmaWidth> {
-    /// The result, or no matrices if TMA cannot take it.
+    /// The result, or empty along every mode if TMA cannot take it.
     pub by_tma: TmaStore<Out, Width>,
     /// The same result.
     pub by_threads: ByThreads<Out>,
@@ -39,8 +39,8 @@ where
     #[inline(always)]
     fn finish(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>, staging: &mut Self::Staging) {
         let (Overlay(queue, staged), (rows, _, plane)) = (staging, slab.block::<Width>(0));
-        if rows.len() == 64 && self.by_tma.shape().2 > 0 {
-            let rows = Window::new(rows.start as isize, Const::<64>);
+        if rows.len() == 64 && rows.end <= self.by_tma.shape().0 {
+            let rows = Slice::new(rows.start, Const::<64>);
             let tile = (rows, T::N::VALUE.tile(slab.work.column));
             let target = self.by_tma.matrix(plane).transform(tile); // (64, N)
             store_blocks(&sums, target, slab.warpgroup, queue);
