@@ -5,6 +5,7 @@
 //! | For | See |
 //! |---|---|
 //! | Products and convolutions | [`Gemm`], [`Conv`], [`Plan`], [`Recipe`] |
+//! | 8-bit floats, and groups of rows | [`ScaledGemm`], [`Quantize`], [`GroupedGemm`] |
 //! | Attention | [`Attention`] |
 //! | Products with 4-bit weights | [`Int4Gemm`], [`Int4Format`] |
 //! | Transposes and changes of type | [`convert`], [`converted`] |
@@ -58,6 +59,14 @@ struct OperationsPage;
 #[cfg(all(doctest, feature = "attention"))]
 #[doc = include_str!("../docs/attention.md")]
 struct AttentionPage;
+
+#[cfg(all(doctest, feature = "fp8"))]
+#[doc = include_str!("../docs/fp8.md")]
+struct Fp8Page;
+
+#[cfg(all(doctest, feature = "grouped"))]
+#[doc = include_str!("../docs/grouped.md")]
+struct GroupedPage;
 
 #[cfg(all(doctest, feature = "conv"))]
 #[doc = include_str!("../docs/convolution.md")]

@@ -164,6 +164,7 @@ mod tests {
     fn the_tensor_time_follows_the_tile_the_width_and_where_a_is() {
         let two =
             "HGMMA.64x64x16.F32 R24, gdesc[UR4], R24; HGMMA.64x64x16.F32 R56, gdesc[UR8], R56";
+        let half = "QGMMA.64x128x32.F32.E4M3.E4M3 R24, gdesc[UR4], RZ";
         for (products, [rows, columns], expected) in [
             // In a ping-pong kernel, one of the block's two consumers has the step.
             (WIDE, [64, 256], 128),
@@ -183,6 +184,8 @@ mod tests {
                 128,
             ),
             (two, [128, 64], 64),
+            // Each of two warpgroups takes its columns in halves.
+            (&[half, half].join("; "), [128, 256], 256),
         ] {
             let lines = format!(".step:; {WAIT}; {products}; @P1 BRA `(.step); EXIT");
             let found = count(&lines, [rows, columns, 16], 2).unwrap();

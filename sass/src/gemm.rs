@@ -30,7 +30,13 @@ impl Gemm {
     /// The warpgroups whose accumulators make up a tile. In a ping-pong kernel the block has more.
     pub(crate) fn warpgroups_in_a_step(&self, accumulators: usize) -> usize {
         let [rows, columns, _] = self.tile;
-        (rows * columns / (THREADS_IN_A_WARPGROUP * accumulators.max(1))).max(1)
+        let in_block = self.threads / THREADS_IN_A_WARPGROUP;
+        match rows * columns / (THREADS_IN_A_WARPGROUP * accumulators.max(1)) {
+            // More than the block has: each takes its rows in parts, with the same accumulators.
+            count if count > in_block && rows.is_multiple_of(WGMMA_ROWS) => rows / WGMMA_ROWS,
+            count => count,
+        }
+        .max(1)
     }
 
     /// The cycles in which a step's tiles of A and B reach a multiprocessor.

@@ -129,6 +129,7 @@ pub(super) enum SourceView {
         pitch: usize,
     },
     /// 8-bit floats, with the scales that each step along K takes.
+    #[cfg_attr(not(feature = "fp8"), allow(dead_code))]
     Scaled(Matrices),
 }
 

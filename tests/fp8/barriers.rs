@@ -33,12 +33,6 @@ const SPARE: [Listed; 12] = [
     ("reduced.rs", "fence.acq_rel.gpu", 1),
 ];
 
-/// Only at the end of a group do threads store after TMA has.
-const SPARE_WITHOUT_GROUPS: [Listed; 2] = [
-    ("ragged.rs", "cp.async.bulk.wait_group.read", 3),
-    ("ragged.rs", "bar.sync", 3),
-];
-
 /// The cost function gives a divided tile to a smaller kernel, which has the same source for it.
 const UNREACHED_IN_PAIRS: [Listed; 2] = [
     ("reduced.rs", "fence.acq_rel.gpu", 3),
@@ -138,16 +132,12 @@ fn in_each_kind_of_product() {
             }) {
                 trial.multiply::<bf16>(&trial.device(3 * blocks, order), [m, n, 6144], 0);
             }
-            let spare = match kernel.starts_with("scaled") {
-                true => [&SPARE_WITHOUT_GROUPS[..], &SPARE].concat(),
-                false => SPARE.to_vec(),
-            };
             let unreached: &[_] = if blocks == 2 {
                 &UNREACHED_IN_PAIRS
             } else {
                 &[]
             };
-            unlisted(kernel, &trial.survey, &spare, unreached)
+            unlisted(kernel, &trial.survey, &SPARE, unreached)
         },
     ));
     assert!(missed.is_empty(), "nothing missed these: {missed:#?}");

@@ -40,6 +40,7 @@ fn no_kernel_spills_or_warns_and_the_tensor_cores_set_the_pace() {
         };
         let cycles = kernel.code.issue_cycles(&gemm).unwrap();
         println!("{name}: {cycles:?}");
+        assert!(tile[0] == 64 || cycles.tensor == 4 * tile[1], "{name}");
         // Two warpgroups share each scheduler. The smallest tile is for products that memory limits.
         assert!(
             2 * cycles.consumer < cycles.tensor || tile[0] == 64,

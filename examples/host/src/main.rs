@@ -10,6 +10,7 @@ mod gemm;
 mod im2col;
 mod layouts;
 mod paged_attention;
+mod rms_norm;
 mod softmax;
 mod support;
 mod swiglu;
@@ -28,11 +29,12 @@ static KERNELS: &[Ptx] = tilewright_layout::include_ptx!();
 
 type Example = fn(&Stream) -> Result<()>;
 
-const EXAMPLES: [(&str, Example); 11] = [
+const EXAMPLES: [(&str, Example); 12] = [
     ("layouts", layouts::run),
     ("transpose", transpose::run),
     ("dot", dot::run),
     ("softmax", softmax::run),
+    ("rms_norm", rms_norm::run),
     ("address_spaces", address_spaces::run),
     ("im2col", im2col::run),
     ("gemm", gemm::run),

@@ -9,6 +9,7 @@ pub mod epilogue;
 pub mod gemm;
 pub mod im2col;
 pub mod paged_attention;
+pub mod rms_norm;
 pub mod softmax;
 pub mod swiglu;
 pub mod transpose;
