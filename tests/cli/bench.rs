@@ -49,6 +49,24 @@ fn each_layer_is_listed_in_four_forms() {
 }
 
 #[test]
+fn the_operations_of_language_models_are_listed_with_their_work() {
+    let output = Folder::new().run("bench --list 8192.by_block bf16.1x grouped/e4m3 head_128");
+    let rows = (output.lines().skip(1)).map(|row| Vec::from_iter(row.split_whitespace()).join(" "));
+    // The 4-bit weights take 33.554 MB, and their scales and zero points 2.097. Each of 64 heads has
+    // two products of 2·4096²·128 operations, of which a causal mask leaves 4097/8192.
+    assert_eq!(
+        Vec::from_iter(rows),
+        [
+            "fp8_blocks/e4m3.8192.by_block 1 1099.512 268.435",
+            "int4_decode/bf16.1x8192x8192 1 0.134 35.684",
+            "grouped/e4m3.32768x4096x4096.in_8 1 1099.512 536.871",
+            "attention/bf16.4096.head_128 1 549.756 268.435",
+            "attention/bf16.4096.head_128.causal 1 274.945 268.435",
+        ]
+    );
+}
+
+#[test]
 fn the_built_in_layers_are_the_reference_ones_and_every_reference_shape_is_read() {
     let files = [
         "gemm-shapes.jsonl",
@@ -148,7 +166,12 @@ mod on_the_fake_driver {
             tilewright_testing::skip("the driver is not the fake one");
             return None;
         }
-        let line = format!("bench --size 32 --batch 1 --flush 1 --json out.json {options}");
+        let size = if options.contains("--size") {
+            ""
+        } else {
+            " --size 32"
+        };
+        let line = format!("bench{size} --batch 1 --flush 1 --json out.json {options}");
         let (status, output, errors) = folder.status_with(&[("FAKE_DRIVER", pretence)], &line);
         let json = fs::read(folder.path("out.json")).expect(&errors);
         Some((status?, output, serde_json::from_slice(&json).unwrap()))
@@ -264,6 +287,53 @@ mod on_the_fake_driver {
             let row = text.lines().find(|row| row.contains(work)).expect(&text);
             assert!(row.ends_with("not measured"), "{text}");
         }
+    }
+
+    #[test]
+    fn fp8_4_bit_grouped_and_attention_rows_are_checked_and_timed() {
+        let folder = Folder::new();
+        // The first size gives two blocks of scales and two groups of weights, and the second two heads.
+        for (cases, count) in [
+            ("--size 72 fp8 int4 grouped/ attention/", 17),
+            ("--size 130 head_64.causal", 1),
+        ] {
+            let Some((_, text, json)) = bench(&folder, "", &format!("--check {cases}")) else {
+                return;
+            };
+            assert_eq!(outcomes(&json).len(), count, "{text}");
+            for outcome in outcomes(&json) {
+                // A result in bf16 is never exact.
+                let error = outcome["variants"][0]["relative_error"].as_f64();
+                assert!(error > Some(0.0), "{outcome}");
+            }
+        }
+
+        // The fake driver cannot run the peers, so there is a time but no ratio.
+        let (_, text, json) = bench(&folder, "clock", "--quick bf16.1x").unwrap();
+        let speed = &outcomes(&json)[0]["variants"][0]["speed"];
+        assert!(speed["roofline_share"].is_f64(), "{text}");
+        let row = text
+            .lines()
+            .find(|row| row.contains("M = 1 and 16"))
+            .expect(&text);
+        assert!(
+            row.contains("2.20") && row.ends_with("not measured"),
+            "{text}"
+        );
+    }
+
+    #[test]
+    fn what_needs_hopper_is_skipped_on_another_gpu() {
+        let Some((status, text, json)) = bench(&Folder::new(), "ampere", "--check fp8 grouped/")
+        else {
+            return;
+        };
+        assert_eq!((status, outcomes(&json).len()), (0, 8), "{text}");
+        assert_eq!(
+            text.matches("skipped, as it needs a Hopper GPU").count(),
+            8,
+            "{text}"
+        );
     }
 
     #[test]

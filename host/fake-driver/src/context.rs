@@ -46,7 +46,7 @@ thread_local! {
 }
 
 fn gpu(ordinal: i32) -> Outcome<&'static Gpu> {
-    GPUS.get(ordinal as usize)
+    GPUS.get(ordinal as usize ^ usize::from(pretence::is_ampere_first()))
         .ok_or_else(|| Refusal(Code::InvalidDevice, format!("there is no device {ordinal}")))
 }
 

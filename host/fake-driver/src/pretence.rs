@@ -54,6 +54,11 @@ pub(crate) fn version() -> i32 {
     number("version=").unwrap_or(13000)
 }
 
+/// `ampere`: the A100 is GPU 0, and the H100 is GPU 1.
+pub(crate) fn is_ampere_first() -> bool {
+    !values("ampere").is_empty()
+}
+
 /// `local=BYTES`: each kernel has this much local memory. Otherwise none, since nothing is compiled.
 pub(crate) fn local_bytes() -> i32 {
     number("local=").unwrap_or(0)

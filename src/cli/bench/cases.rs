@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::problem::{Conversion, Element, Fused, Layer, Pass, Problem, Product};
+use super::problem::{
+    Conversion, Element, Fused, GroupedProduct, Int4Product, Layer, Pass, Problem, Product,
+    ScaledProduct, Scaling, SelfAttention,
+};
 
 /// The side of the smaller square and the batch at which the targets are set.
 pub(super) const SIZE: usize = 4096;
@@ -32,6 +35,12 @@ pub(super) enum Group {
     FusedForward,
     Convert,
     Other,
+    Fp8,
+    Fp8Blocks,
+    Int4Decode,
+    Int4Prefill,
+    Grouped,
+    Attention,
 }
 
 impl Case {
@@ -99,6 +108,77 @@ pub(super) fn squares(size: usize) -> Vec<Case> {
         product(Group::Other, Bf16, size, linear, Some(Fused::Relu)),
         product(Group::Other, Bf16, size, linear, Some(Fused::Gelu)),
     ]
+}
+
+/// Products in fp8, with 4-bit weights and in groups, and attention.
+pub(super) fn of_language_models(size: usize) -> Vec<Case> {
+    let mut cases = Vec::new();
+    let mut add = |group, name: String, problem| cases.push(Case::new(group, &name, problem));
+    for (group, scaling, name) in [
+        (Group::Fp8, Scaling::Tensor, "by_tensor"),
+        (Group::Fp8, Scaling::Rows, "by_row"),
+        (Group::Fp8Blocks, Scaling::Blocks, "by_block"),
+    ] {
+        for side in [size, 2 * size] {
+            let [m, n, k] = [side; 3];
+            add(
+                group,
+                format!("e4m3.{side}.{name}"),
+                Problem::ScaledGemm(ScaledProduct { m, n, k, scaling }),
+            );
+        }
+    }
+    for (group, m) in [
+        (Group::Int4Decode, 1),
+        (Group::Int4Decode, 16),
+        (Group::Int4Prefill, size),
+    ] {
+        let (n, k, group_size) = (2 * size, 2 * size, 128);
+        add(
+            group,
+            format!("bf16.{m}x{n}x{k}"),
+            Problem::Int4Gemm(Int4Product {
+                m,
+                n,
+                k,
+                group_size,
+            }),
+        );
+    }
+    for element in [Element::Bf16, Element::E4m3] {
+        let (m, n, k, groups) = (8 * size, size, size, 8);
+        let product = GroupedProduct {
+            element,
+            m,
+            n,
+            k,
+            groups,
+        };
+        add(
+            Group::Grouped,
+            format!("{element}.{m}x{n}x{k}.in_{groups}"),
+            Problem::GroupedGemm(product),
+        );
+    }
+    // At the targets' size, 16,384 tokens of width 2,048.
+    for head_size in [64, 128, 256] {
+        for (causal, mask) in [(false, ""), (true, ".causal")] {
+            let (batch, heads) = (size.div_ceil(1024), size.div_ceil(2 * head_size));
+            let attention = SelfAttention {
+                batch,
+                heads,
+                tokens: size,
+                head_size,
+                causal,
+            };
+            add(
+                Group::Attention,
+                format!("bf16.{size}.head_{head_size}{mask}"),
+                Problem::Attention(attention),
+            );
+        }
+    }
+    cases
 }
 
 /// The different convolutions of ResNet-50, in the form that strides on its 3 × 3 filters.

@@ -34,6 +34,15 @@ impl Dense {
         }
     }
 
+    /// The same elements, with these of its axes in this order.
+    pub(super) fn permuted(&self, axes: &[usize]) -> Self {
+        let (shape, strides) = axes
+            .iter()
+            .map(|&axis| (self.shape[axis], self.strides[axis]))
+            .unzip();
+        Self { shape, strides }
+    }
+
     /// Its shape and its strides.
     pub(super) fn layout(&self) -> (&[usize], &[usize]) {
         (&self.shape, &self.strides)
@@ -70,11 +79,19 @@ impl Dense {
         input: usize,
         copies: usize,
     ) -> Result<Vec<DeviceTensor<T>>> {
+        self.filled(device, copies, &|offset| element(input, offset))
+    }
+
+    /// Equal tensors at different addresses, given the element at each offset.
+    pub(super) fn filled<T: Scalar>(
+        &self,
+        device: &Device,
+        copies: usize,
+        element: &(dyn Fn(usize) -> T + Sync),
+    ) -> Result<Vec<DeviceTensor<T>>> {
         // The device refuses what is too large before the host has drawn it.
         let mut first = DeviceTensor::zeros(device, &[self.len()])?;
-        let elements = (0..self.len())
-            .into_par_iter()
-            .map(|offset| element::<T>(input, offset));
+        let elements = (0..self.len()).into_par_iter().map(element);
         first.copy_from_slice(&elements.collect::<Vec<_>>())?;
         let mut tensors = Result::<Vec<_>, _>::from_iter((1..copies).map(|_| first.deep_copy()))?;
         tensors.push(first);

@@ -70,7 +70,7 @@ pub(crate) struct Arguments {
     /// Replaces ResNet-50's layers, from lines such as {"name":"stem","c":3,"h":224,"w":224,"k":64,"r":7,"s":7,"stride":[2,2],"pad":[3,3]}
     #[arg(long, value_name = "FILE", help_heading = "Problems")]
     conv_shapes: Option<PathBuf>,
-    /// The side of the square products. The larger one and the conversions take twice this
+    /// The side of the square products, and attention's tokens. The larger product, 4-bit weights and the conversions take twice this
     #[arg(long, default_value_t = cases::SIZE, value_parser = up_to(1 << 16), help_heading = "Problems")]
     size: usize,
     /// The images in each convolution
@@ -164,6 +164,7 @@ impl Arguments {
         let mut cases = Vec::new();
         if takes_built_in {
             cases.extend(cases::squares(self.size));
+            cases.extend(cases::of_language_models(self.size));
         }
         for path in &self.gemm_shapes {
             cases.extend(shapes::products(path)?);

@@ -13,6 +13,7 @@ pub(super) struct Machine {
     /// At its highest clock. Known for compute capabilities 8.0 and 9.0.
     pub(super) peak_bf16_tflops: Option<f64>,
     pub(super) peak_f32_tflops: Option<f64>,
+    pub(super) peak_fp8_tflops: Option<f64>,
     /// Measured, counting the bytes read and the bytes written.
     pub(super) copy_gbps: Option<f64>,
 }
@@ -27,6 +28,8 @@ pub(super) struct Outcome {
     pub(super) variants: Vec<Variant>,
     /// What went wrong outside our variants.
     pub(super) failure: Option<String>,
+    /// Why this GPU cannot run it, which is no failure.
+    pub(super) skipped: Option<String>,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -40,6 +43,7 @@ pub(super) struct Variant {
     pub(super) kernel: String,
     /// The kernel, and whatever is swapped, repacked or split.
     pub(super) recipe: String,
+    /// Zero if the operation does not tell.
     pub(super) splits: usize,
     pub(super) workspace_bytes: usize,
     /// The fall in the device's free memory while it was planned and run.
@@ -75,8 +79,9 @@ impl Speed {
             problem.operations() / seconds / 1e12,
             problem.least_bytes() / seconds / 1e9,
         );
-        let peak = match problem {
+        let peak = match problem.of_peer() {
             Problem::Gemm(product) if product.element == Element::F32 => machine.peak_f32_tflops,
+            Problem::Gemm(product) if product.element == Element::E4m3 => machine.peak_fp8_tflops,
             Problem::Convert(_) => Some(f64::INFINITY),
             _ => machine.peak_bf16_tflops,
         };
@@ -98,6 +103,15 @@ impl Outcome {
             peer: None,
             variants: Vec::new(),
             failure: Some(failure),
+            skipped: None,
+        }
+    }
+
+    pub(super) fn skipped(case: &Case, reason: &str) -> Self {
+        Self {
+            failure: None,
+            skipped: Some(reason.to_owned()),
+            ..Self::failed(case, String::new())
         }
     }
 
@@ -130,6 +144,7 @@ fn the_roofline_is_the_nearer_of_two_peaks() {
             driver: String::new(),
             peak_bf16_tflops: Some(1000.0),
             peak_f32_tflops: Some(50.0),
+            peak_fp8_tflops: Some(2000.0),
             copy_gbps: Some(3000.0),
         };
         Speed::new(1e-3, 0.0, problem, &machine)
@@ -139,6 +154,11 @@ fn the_roofline_is_the_nearer_of_two_peaks() {
     // In a millisecond: 16·10⁹ operations in bf16, 2·10⁹ in f32, and a transposition of 32 MB.
     let cases = super::cases::squares(1000);
     for (index, expected) in [(1, 0.016), (2, 0.04), (5, 0.032 / 3.0)] {
+        assert!((share(&cases[index].problem) - expected).abs() < 1e-12);
+    }
+    // 16·10⁹ operations in fp8; and 2000² weights of 4 bits, their 16 groups' scales, A and D.
+    let cases = super::cases::of_language_models(1000);
+    for (index, expected) in [(1, 0.008), (6, (2e6 + 128e3 + 8e3) / 3e9)] {
         assert!((share(&cases[index].problem) - expected).abs() < 1e-12);
     }
 }

@@ -107,6 +107,42 @@ pub(super) fn judge(cases: &[Case], outcomes: &[Outcome], size: usize) -> Vec<Ta
         of_layers("fused layers", Group::FusedForward, 1.0),
         of_layers("input gradients", Group::InputGradient, 0.9),
         of_layers("filter gradients", Group::FilterGradient, 0.9),
+        target(
+            "fp8 with scales by tensor or by row, the slowest",
+            Group::Fp8,
+            least,
+            1.0,
+        ),
+        target(
+            "fp8 with scales by block, over plain fp8, the slower",
+            Group::Fp8Blocks,
+            least,
+            0.9,
+        ),
+        target(
+            "4-bit weights at M = 1 and 16, over bf16, the slower",
+            Group::Int4Decode,
+            least,
+            2.2,
+        ),
+        target(
+            &format!("4-bit weights at M = {SIZE}, over bf16"),
+            Group::Int4Prefill,
+            least,
+            0.85,
+        ),
+        target(
+            "Grouped products, over one dense product, the slower",
+            Group::Grouped,
+            least,
+            0.9,
+        ),
+        target(
+            &format!("Attention at {SIZE} tokens, the slowest"),
+            Group::Attention,
+            least,
+            0.95,
+        ),
     ]
 }
 
@@ -169,7 +205,7 @@ impl Verdict {
 mod tests {
     use super::Verdict::*;
     use super::*;
-    use crate::bench::cases::{every_pass, resnet50, squares};
+    use crate::bench::cases::{every_pass, of_language_models, resnet50, squares};
     use crate::bench::results::Speed;
 
     /// The peer takes a second for each.
@@ -186,6 +222,7 @@ mod tests {
                 ..Variant::default()
             }],
             failure: None,
+            skipped: None,
         };
         cases.iter().enumerate().map(outcome).collect()
     }
@@ -201,7 +238,7 @@ mod tests {
         let mut found = outcomes(&cases, |_| 0.95);
         let all = verdicts(&cases, &found, SIZE);
         assert_eq!(all[..5], [Missed, Missed, NotMeasured, NotMeasured, Met]);
-        assert_eq!(all[5..], [Missed, Met, Met, Missed, Met, Met]);
+        assert_eq!(all[5..11], [Missed, Met, Met, Missed, Met, Met]);
         assert_eq!(verdicts(&cases, &found, 64)[4], OtherSizes);
         found[1].variants[0].ratio = None;
         found.pop();
@@ -218,6 +255,31 @@ mod tests {
         for (index, goal) in goals.chain([(8, 1.0), (9, 0.9), (10, 0.9)]) {
             let verdict = |ratio| verdicts(&cases, &outcomes(&cases, |_| ratio), SIZE)[index];
             assert_eq!([goal - 1e-3, goal + 1e-3].map(verdict), [Missed, Met]);
+        }
+    }
+
+    #[test]
+    fn the_operations_of_language_models_are_judged_by_their_slowest_case() {
+        let cases = of_language_models(SIZE);
+        let goals = [
+            ("fp8/", 1.0),
+            ("fp8_blocks/", 0.9),
+            ("int4_decode/", 2.2),
+            ("int4_prefill/", 0.85),
+            ("grouped/", 0.9),
+            ("attention/", 0.95),
+        ];
+        for (place, (group, goal)) in goals.into_iter().enumerate() {
+            let slow = cases.iter().rposition(|case| case.name.starts_with(group));
+            for (ratio, verdict) in [(goal - 1e-3, Missed), (goal + 1e-3, Met)] {
+                let found = outcomes(
+                    &cases,
+                    |index| if Some(index) == slow { ratio } else { 3.0 },
+                );
+                let mut expected = [Met; 6];
+                expected[place] = verdict;
+                assert_eq!(verdicts(&cases, &found, SIZE)[11..], expected);
+            }
         }
     }
 

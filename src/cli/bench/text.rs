@@ -38,6 +38,9 @@ pub(super) fn write(findings: &Findings, out: &mut dyn Write) -> io::Result<()> 
     });
     writeln!(out, "{}\n", table(&HEADINGS, rows))?;
     for outcome in outcomes {
+        if outcome.skipped.is_some() {
+            writeln!(out, "{}", line(outcome))?;
+        }
         for failure in outcome.failures() {
             writeln!(out, "{}: {failure}", outcome.case.name)?;
         }
@@ -57,6 +60,9 @@ pub(super) fn write(findings: &Findings, out: &mut dyn Write) -> io::Result<()> 
 /// A case in one line.
 pub(super) fn line(outcome: &Outcome) -> String {
     let name = &outcome.case.name;
+    if let Some(reason) = &outcome.skipped {
+        return format!("{name}: skipped, as {reason}");
+    }
     let failures = Vec::from_iter(outcome.failures());
     let chosen = outcome.variants.first();
     let local = chosen.and_then(|chosen| chosen.local_bytes);
@@ -121,6 +127,7 @@ fn local_bytes_are_given_where_the_driver_states_them() {
                 ..Variant::default()
             }],
             failure: None,
+            skipped: None,
         };
         let cells = row("", &outcome, &outcome.variants[0]);
         let column = HEADINGS.iter().position(|&name| name == "local bytes");

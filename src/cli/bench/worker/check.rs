@@ -11,6 +11,9 @@ const MOST_CHUNKS: usize = 64;
 /// The products that the host computes for one result.
 const PRODUCTS: usize = 1 << 24;
 const LEAST_SAMPLES: usize = 64;
+/// A prime that is longer than a chunk never repeats a sample. This one is far from any power of
+/// two, so it strays over all of a chunk of such a length too.
+const STEP: usize = 2_654_435_761;
 
 /// What is known of the right result.
 pub(super) struct Reference<'a> {
@@ -54,8 +57,7 @@ impl Reference<'_> {
                 self.compare(start, &values, &fetch(peer)?)?;
             }
             let squares = (0..wanted.min(values.len())).into_par_iter().map(|sample| {
-                // A prime step, longer than a chunk, strays over all of it and never repeats.
-                let place = sample * 2_147_483_647 % values.len();
+                let place = sample * STEP % values.len();
                 let expected = (self.expected)(start + place);
                 ((wide(values[place]) - expected).powi(2), expected.powi(2))
             });
@@ -126,4 +128,18 @@ fn one_wrong_or_unwritten_element_is_found() {
         false,
     );
     assert!(message.unwrap_err().contains("1.0e-3 from float64"));
+}
+
+#[test]
+fn the_sample_reaches_each_part_of_a_result_whose_length_is_a_power_of_two() {
+    let (device, len) = (tilewright::Device::emulator(), 1 << 12);
+    let ones = DeviceTensor::full(&device, &[len], 1.0_f32).unwrap();
+    for wrong in 0..16 {
+        let reference = Reference {
+            expected: &|offset| f64::from(1 + u8::from(16 * offset / len == wrong)),
+            depth: PRODUCTS,
+            tolerance: 1e-6,
+        };
+        assert!(reference.check(&ones, None).is_err(), "part {wrong}");
+    }
 }

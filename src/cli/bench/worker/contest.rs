@@ -25,12 +25,13 @@ pub(super) struct Contest<'a> {
 }
 
 /// A contest with its tensors, of which there are several equal sets.
-struct Field<'a, O, T, Out> {
+struct Field<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> {
     contest: Contest<'a>,
     operation: &'a O,
     tensors: Vec<Dense>,
     /// By input, and then by set.
     inputs: Vec<Vec<DeviceTensor<T>>>,
+    extras: Vec<O::Extra>,
     /// Both sides write these while they are timed.
     results: Vec<DeviceTensor<Out>>,
     /// The addresses of each set's tensors.
@@ -62,6 +63,7 @@ impl Contest<'_> {
             peer: rival.map(|rival| rival.peer),
             variants,
             failure,
+            skipped: None,
         })
     }
 
@@ -90,8 +92,9 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
         let tensors = operation.tensors();
         let (result, inputs) = tensors.split_last().expect("there is a result");
         let results = Result::<Vec<_>>::from_iter((0..sets).map(|_| result.zeros(device)))?;
-        let inputs =
-            (inputs.iter().enumerate()).map(|(number, input)| input.random(device, number, sets));
+        let inputs = (inputs.iter().enumerate()).map(|(number, input)| {
+            input.filled(device, sets, &|offset| operation.element(number, offset))
+        });
         let inputs = Result::<Vec<Vec<_>>>::from_iter(inputs)?;
         let addresses = results.iter().enumerate().map(|(set, result)| {
             let inputs = inputs.iter().map(|input| input[set].device_pointer());
@@ -99,6 +102,7 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
         });
         Ok(Self {
             addresses: addresses.collect(),
+            extras: operation.extras(device, sets)?,
             peers_result: None,
             contest,
             operation,
@@ -136,7 +140,9 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
         let (contest, gpu) = (self.contest, self.contest.gpu);
         contest.start(O::PEER).context(O::PEER)?;
         let inputs = &self.addresses[0][..self.inputs.len()];
-        let rivals = self.operation.rivals(gpu, inputs, self.addresses.len());
+        let rivals = self
+            .operation
+            .rivals(gpu, inputs, &self.extras[0], self.addresses.len());
         let (mut rivals, mut refusal) = (rivals.context(O::PEER)?, anyhow!("it has no kernel"));
         // A candidate may be refused only when it is launched.
         rivals.retain_mut(|rival| {
@@ -152,7 +158,7 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
             rivals = ranked.into_iter().map(|(rival, _)| rival).collect();
         }
         for mut rival in rivals {
-            if !O::PEER_AGREES {
+            if !self.operation.peer_agrees() {
                 return Ok(rival);
             }
             contest.start(O::PEER)?;
@@ -172,7 +178,7 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
     fn plan(&mut self, choice: Choice<'_>) -> Result<Option<super::operations::Ours<'_>>> {
         let inputs = Vec::from_iter(self.inputs.iter().map(|sets| &sets[0]));
         self.operation
-            .prepare(&inputs, &mut self.results[0], choice)
+            .prepare(&inputs, &self.extras[0], &mut self.results[0], choice)
     }
 
     /// The different launches that are to be timed, the library's own choice first.
@@ -237,7 +243,7 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
             let inputs = Vec::from_iter(self.inputs.iter().map(|sets| &sets[set]));
             Ok(self
                 .operation
-                .prepare(&inputs, result, choice)?
+                .prepare(&inputs, &self.extras[set], result, choice)?
                 .expect("it was planned before"))
         });
         let (mut plans, sets) = (Result::<Vec<_>>::from_iter(plans)?, self.addresses.len());
@@ -257,15 +263,16 @@ impl<'a, O: Operation<T, Out>, T: Scalar, Out: Scalar> Field<'a, O, T, Out> {
             }
         })?;
 
-        let speed = |time: &Timing| {
+        let speed = |time: &Timing, problem| {
             Speed::new(
                 time.median.as_secs_f64(),
                 time.spread,
-                &case.problem,
+                &problem,
                 &gpu.machine,
             )
         };
-        (variant.speed, variant.peer_speed) = (Some(speed(&times[0])), times.get(1).map(speed));
+        variant.speed = Some(speed(&times[0], case.problem));
+        variant.peer_speed = (times.get(1)).map(|time| speed(time, case.problem.of_peer()));
         variant.ratio =
             (times.get(1)).map(|theirs| theirs.median.div_duration_f64(times[0].median));
         Ok(())

@@ -10,8 +10,8 @@ use cudarc::cublaslt::sys::cublasLtMatmulDescAttributes_t::*;
 use cudarc::cublaslt::sys::{self, cublasLtEpilogue_t, cublasStatus_t, cudaDataType};
 
 use super::gpu::{Gpu, pointer};
-use super::rival::Rival;
-use crate::bench::problem::{Element, Fused, Product};
+use super::rival::{Rival, dotted};
+use crate::bench::problem::{Element, Fused, Product, Scaling};
 use crate::bench::results::Peer;
 
 /// It lasts as long as the process.
@@ -30,6 +30,14 @@ impl<T> Drop for Owned<T> {
     }
 }
 
+/// The addresses of what a product has beside its matrices.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Extras {
+    pub(super) bias: Option<u64>,
+    /// Those of A and of B, each of which is dense.
+    pub(super) scales: Option<(Scaling, [u64; 2])>,
+}
+
 /// A product as cuBLAS takes it, with a column-major result.
 struct Described {
     operation: Owned<sys::cublasLtMatmulDescOpaque_t>,
@@ -40,7 +48,7 @@ struct Described {
 }
 
 impl Described {
-    fn new(product: &Product, bias: Option<u64>) -> Result<Self> {
+    fn new(product: &Product, Extras { bias, scales }: Extras) -> Result<Self> {
         let Product { m, n, k, .. } = *product;
         let [a, b, swaps] = product.row_major;
         let ([m, n], transposes) = if swaps {
@@ -48,11 +56,12 @@ impl Described {
         } else {
             ([m, n], [a, b])
         };
-        let element = match product.element {
-            Element::Bf16 => cudaDataType::CUDA_R_16BF,
-            Element::F32 => cudaDataType::CUDA_R_32F,
-        };
-        let layout = |rows: usize, columns: usize, is_transposed: bool| {
+        let layout = |element, rows: usize, columns: usize, is_transposed: bool| {
+            let element = match element {
+                Element::Bf16 => cudaDataType::CUDA_R_16BF,
+                Element::F32 => cudaDataType::CUDA_R_32F,
+                Element::E4m3 => cudaDataType::CUDA_R_8F_E4M3,
+            };
             let (rows, columns) = if is_transposed {
                 (columns, rows)
             } else {
@@ -67,9 +76,9 @@ impl Described {
         let described = Self {
             operation: Owned(operation, lt::destroy_matmul_desc),
             layouts: [
-                layout(m, k, transposes[0])?,
-                layout(k, n, transposes[1])?,
-                layout(m, n, false)?,
+                layout(product.element, m, k, transposes[0])?,
+                layout(product.element, k, n, transposes[1])?,
+                layout(product.element.of_result(), m, n, false)?,
             ],
             swaps,
         };
@@ -83,6 +92,24 @@ impl Described {
             };
             described.set(CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue)?;
             described.set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, &pointer(bias))?;
+        }
+        // Its fast accumulation stays off, since we too move fp8's partial sums to f32.
+        if let Some((scaling, [a, b])) = scales {
+            let [left, right] = if swaps { [b, a] } else { [a, b] };
+            described.set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, &pointer(left))?;
+            described.set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, &pointer(right))?;
+            if scaling == Scaling::Rows {
+                let mode =
+                    sys::cublasLtMatmulMatrixScale_t::CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F;
+                for side in [
+                    CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
+                    CUBLASLT_MATMUL_DESC_B_SCALE_MODE,
+                ] {
+                    described
+                        .set(side, &mode)
+                        .context("scales by row need cuBLASLt 12.9")?;
+                }
+            }
         }
         Ok(described)
     }
@@ -124,12 +151,7 @@ impl Cublas {
         let version = unsafe { sys::cublasLtGetVersion() };
         Ok(Self {
             handle: lt::create_handle().context("cannot create its handle")?,
-            version: format!(
-                "{}.{}.{}",
-                version / 10000,
-                version / 100 % 100,
-                version % 100
-            ),
+            version: dotted(version),
         })
     }
 
@@ -138,9 +160,9 @@ impl Cublas {
         &'a self,
         gpu: &'a Gpu,
         product: &Product,
-        bias: Option<u64>,
+        extras: Extras,
     ) -> Result<Vec<Rival<'a>>> {
-        let described = Rc::new(Described::new(product, bias)?);
+        let described = Rc::new(Described::new(product, extras)?);
         let (operation, [left, right, result]) = (
             described.operation.0,
             described.layouts.each_ref().map(|layout| layout.0),
@@ -215,9 +237,17 @@ impl Cublas {
 #[test]
 #[ignore = "needs NVIDIA's libcublasLt.so, but no GPU"]
 fn the_real_library_takes_the_descriptors() {
-    for case in crate::bench::cases::squares(64) {
-        if let crate::bench::problem::Problem::Gemm(product) = case.problem {
-            Described::new(&product, Some(256)).unwrap();
+    use crate::bench::cases::{of_language_models, squares};
+    use crate::bench::problem::Problem;
+
+    for case in [squares(64), of_language_models(64)].concat() {
+        let Problem::Gemm(product) = case.problem.of_peer() else {
+            continue;
+        };
+        for scaling in [Scaling::Tensor, Scaling::Rows] {
+            let scales = (product.element == Element::E4m3).then_some((scaling, [512, 768]));
+            let bias = Some(256);
+            Described::new(&product, Extras { bias, scales }).unwrap();
         }
     }
     preference(1 << 20).unwrap();

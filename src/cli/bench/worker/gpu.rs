@@ -48,14 +48,14 @@ impl Gpu {
             cuDriverGetVersion(&mut version).result()?;
             device::get_attribute(device::get(0)?, clock)?
         };
-        // The operations of one multiprocessor in a cycle, in bf16 and in f32.
+        // The operations of one multiprocessor in a cycle, in bf16, f32 and fp8.
         let rates = match device.compute_capability() {
-            (8, 0) => Some([2048.0, 128.0]),
-            (9, 0) => Some([4096.0, 256.0]),
-            _ => None,
+            (8, 0) => [Some(2048.0), Some(128.0), None],
+            (9, 0) => [4096.0, 256.0, 8192.0].map(Some),
+            _ => [None; 3],
         };
         let cycles = device.multiprocessors() as f64 * f64::from(kilohertz) * 1e3;
-        let peak = |index: usize| rates.map(|rates| rates[index] * cycles / 1e12);
+        let peak = |index: usize| rates[index].map(|rate| rate * cycles / 1e12);
         Ok(Self {
             tuning: (orders.tuning.as_ref()).and_then(|path| load_tuning(path, &device)),
             machine: Machine {
@@ -63,6 +63,7 @@ impl Gpu {
                 driver: format!("{}.{}", version / 1000, version % 1000 / 10),
                 peak_bf16_tflops: peak(0),
                 peak_f32_tflops: peak(1),
+                peak_fp8_tflops: peak(2),
                 copy_gbps: stopwatch.as_ref().map(|own| own.copy_rate() / 1e9),
             },
             workspace: DeviceTensor::zeros(&device, &[WORKSPACE_BYTES])?,

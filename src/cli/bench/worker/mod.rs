@@ -10,10 +10,10 @@ mod rival;
 
 use std::io;
 
-use anyhow::Result;
-use tilewright::bf16;
+use anyhow::{Result, bail};
+use tilewright::{Arch, bf16, e4m3};
 
-use super::problem::Element::{Bf16, F32};
+use super::problem::Element::{Bf16, E4m3, F32};
 use super::problem::Problem;
 use super::protocol::{Message, Orders};
 use super::results::Outcome;
@@ -43,21 +43,39 @@ fn serve(orders: &Orders) -> Result<()> {
             orders,
             case,
         };
-        let outcome = match &case.problem {
-            Problem::Gemm(product) => match product.element {
-                Bf16 => contest.hold::<bf16, bf16>(product),
-                F32 => contest.hold::<f32, f32>(product),
-            },
-            Problem::Conv(layer) => contest.hold::<bf16, bf16>(layer),
-            Problem::Convert(conversion) => match (conversion.from, conversion.to) {
-                (Bf16, Bf16) => contest.hold::<bf16, bf16>(conversion),
-                (Bf16, F32) => contest.hold::<bf16, f32>(conversion),
-                (F32, Bf16) => contest.hold::<f32, bf16>(conversion),
-                (F32, F32) => contest.hold::<f32, f32>(conversion),
-            },
-        };
+        let outcome = hold(contest);
         let outcome = (gpu.survive(outcome)?).unwrap_or_else(|error| Outcome::failed(case, error));
         say(&Message::Done(Box::new(outcome)));
     }
     Ok(())
+}
+
+/// Holds a contest in the types that its problem names.
+fn hold(contest: Contest<'_>) -> Result<Outcome> {
+    let Contest { gpu, case, .. } = contest;
+    match &case.problem {
+        Problem::ScaledGemm(_) | Problem::GroupedGemm(_) if !gpu.device().supports(Arch::Sm90a) => {
+            Ok(Outcome::skipped(case, "it needs a Hopper GPU"))
+        }
+        Problem::Gemm(product) if product.element == Bf16 => contest.hold::<bf16, bf16>(product),
+        Problem::Gemm(product) if product.element == F32 => contest.hold::<f32, f32>(product),
+        Problem::Conv(layer) => contest.hold::<bf16, bf16>(layer),
+        Problem::Convert(conversion) => match (conversion.from, conversion.to) {
+            (Bf16, Bf16) => contest.hold::<bf16, bf16>(conversion),
+            (Bf16, F32) => contest.hold::<bf16, f32>(conversion),
+            (F32, Bf16) => contest.hold::<f32, bf16>(conversion),
+            (F32, F32) => contest.hold::<f32, f32>(conversion),
+            (from, to) => bail!("no conversion from {from} to {to} is timed"),
+        },
+        Problem::ScaledGemm(product) => contest.hold::<e4m3, bf16>(product),
+        Problem::Int4Gemm(product) => contest.hold::<bf16, bf16>(product),
+        Problem::GroupedGemm(product) if product.element == Bf16 => {
+            contest.hold::<bf16, bf16>(product)
+        }
+        Problem::GroupedGemm(product) if product.element == E4m3 => {
+            contest.hold::<e4m3, bf16>(product)
+        }
+        Problem::Attention(attention) => contest.hold::<bf16, bf16>(attention),
+        Problem::Gemm(_) | Problem::GroupedGemm(_) => bail!("it is not timed in this type"),
+    }
 }

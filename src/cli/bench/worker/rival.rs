@@ -33,3 +33,13 @@ pub(super) fn copy(stream: &Stream, bytes: usize, sets: usize) -> Result<Rival<'
         queue: Box::new(queue),
     })
 }
+
+/// A library's version, from the number that it gives.
+pub(super) fn dotted(version: usize) -> String {
+    format!(
+        "{}.{}.{}",
+        version / 10000,
+        version / 100 % 100,
+        version % 100
+    )
+}

@@ -1,11 +1,18 @@
 //! For each kind of problem: its tensors, our way and the peer's to do it, and the right result.
 
+mod attention;
+mod fp8;
+mod grouped;
+mod int4;
+
 use anyhow::Result;
 use tilewright::host::Scalar;
 use tilewright::{
-    Activation, Algorithm, Conv, DeviceTensor, Error, Gemm, GemmInput, Plan, Stream, Tuning, bf16,
+    Activation, Algorithm, Conv, Device, DeviceTensor, Error, Gemm, GemmInput, Plan, Stream,
+    Tuning, bf16,
 };
 
+use super::cublas::Extras;
 use super::gpu::Gpu;
 use super::rival::{Rival, copy};
 use crate::bench::data::{Dense, element};
@@ -18,11 +25,24 @@ use crate::types::unit_roundoff;
 pub(super) trait Operation<T: Scalar, Out: Scalar>: Sync {
     /// What the peer is called.
     const PEER: &str;
+    /// What a set of inputs has that is not of `T`, such as scales.
+    type Extra;
+
     /// Whether the peer computes the same result.
-    const PEER_AGREES: bool = true;
+    fn peer_agrees(&self) -> bool {
+        true
+    }
 
     /// The inputs, and last the result.
     fn tensors(&self) -> Vec<Dense>;
+
+    /// An input's element at an offset.
+    fn element(&self, input: usize, offset: usize) -> T {
+        element(input, offset)
+    }
+
+    /// An equal one for each set.
+    fn extras(&self, device: &Device, sets: usize) -> Result<Vec<Self::Extra>>;
 
     /// The products in each element of the result.
     fn depth(&self) -> usize;
@@ -40,12 +60,19 @@ pub(super) trait Operation<T: Scalar, Out: Scalar>: Sync {
     fn prepare<'a>(
         &self,
         inputs: &[&'a DeviceTensor<T>],
+        extra: &'a Self::Extra,
         result: &'a mut DeviceTensor<Out>,
         choice: Choice<'_>,
     ) -> Result<Option<Ours<'a>>>;
 
-    /// The peer's candidates, given the inputs' addresses in one set.
-    fn rivals<'a>(&self, gpu: &'a Gpu, inputs: &[u64], sets: usize) -> Result<Vec<Rival<'a>>>;
+    /// The peer's candidates, given the inputs' addresses in one set, and its extra tensors.
+    fn rivals<'a>(
+        &self,
+        gpu: &'a Gpu,
+        inputs: &[u64],
+        extra: &Self::Extra,
+        sets: usize,
+    ) -> Result<Vec<Rival<'a>>>;
 }
 
 /// What is insisted on.
@@ -90,13 +117,43 @@ impl<'a> Ours<'a> {
         let variant = Variant {
             kernel: plan.recipe().kernel().unwrap_or_default().to_owned(),
             splits: plan.splits(),
-            workspace_bytes: plan.workspace_bytes(),
-            local_bytes: plan.local_bytes(),
             recipe: plan.recipe().to_string(),
             ..Variant::default()
         };
-        let queue = Box::new(move |stream: &Stream| Ok(plan.run(stream)?));
-        Ok(Some(Self { variant, queue }))
+        Ok(Some(Self::running(plan, variant)))
+    }
+
+    /// For an operation that has no algorithms to choose among.
+    fn of_direct(
+        choice: Choice<'_>,
+        plan: impl FnOnce() -> tilewright::Result<Plan<'a, ()>>,
+    ) -> Result<Option<Self>> {
+        if choice.algorithm.is_some() {
+            return Ok(None);
+        }
+        let plan = plan()?;
+        let kernel = Vec::from_iter(plan.kernels()).join(" + ");
+        let recipe = match plan.workspace_bytes() {
+            0 => kernel.clone(),
+            _ => format!("{kernel}, with a workspace"),
+        };
+        let variant = Variant {
+            kernel,
+            recipe,
+            ..Variant::default()
+        };
+        Ok(Some(Self::running(plan, variant)))
+    }
+
+    fn running<R: 'a>(plan: Plan<'a, R>, variant: Variant) -> Self {
+        Self {
+            variant: Variant {
+                workspace_bytes: plan.workspace_bytes(),
+                local_bytes: plan.local_bytes(),
+                ..variant
+            },
+            queue: Box::new(move |stream| Ok(plan.run(stream)?)),
+        }
     }
 }
 
@@ -106,11 +163,16 @@ fn value<T: Scalar>(tensors: &[Dense], input: usize, index: &[usize]) -> f64 {
 
 impl<T: GemmInput<T>> Operation<T, T> for Product {
     const PEER: &str = "cuBLASLt";
+    type Extra = ();
 
     fn tensors(&self) -> Vec<Dense> {
         let [a, b, d] = self.matrices();
         let bias = self.fused.map(|_| Dense::row_major(&[self.n]));
         [a, b].into_iter().chain(bias).chain([d]).collect()
+    }
+
+    fn extras(&self, _: &Device, sets: usize) -> Result<Vec<()>> {
+        Ok(vec![(); sets])
     }
 
     fn depth(&self) -> usize {
@@ -130,6 +192,7 @@ impl<T: GemmInput<T>> Operation<T, T> for Product {
     fn prepare<'a>(
         &self,
         inputs: &[&'a DeviceTensor<T>],
+        (): &'a (),
         result: &'a mut DeviceTensor<T>,
         choice: Choice<'_>,
     ) -> Result<Option<Ours<'a>>> {
@@ -140,8 +203,16 @@ impl<T: GemmInput<T>> Operation<T, T> for Product {
         planned!(gemm, result, choice)
     }
 
-    fn rivals<'a>(&self, gpu: &'a Gpu, inputs: &[u64], _: usize) -> Result<Vec<Rival<'a>>> {
-        gpu.cublas()?.rivals(gpu, self, inputs.get(2).copied())
+    fn rivals<'a>(
+        &self,
+        gpu: &'a Gpu,
+        inputs: &[u64],
+        (): &(),
+        _: usize,
+    ) -> Result<Vec<Rival<'a>>> {
+        let bias = inputs.get(2).copied();
+        gpu.cublas()?
+            .rivals(gpu, self, Extras { bias, scales: None })
     }
 }
 
@@ -163,6 +234,7 @@ impl Layer {
 
 impl Operation<bf16, bf16> for Layer {
     const PEER: &str = "cuDNN";
+    type Extra = ();
 
     /// The fused form has the residual and the bias after its operands.
     fn tensors(&self) -> Vec<Dense> {
@@ -172,6 +244,10 @@ impl Operation<bf16, bf16> for Layer {
             _ => &[&a, &b, &result],
         };
         shapes.iter().map(|shape| Dense::row_major(shape)).collect()
+    }
+
+    fn extras(&self, _: &Device, sets: usize) -> Result<Vec<()>> {
+        Ok(vec![(); sets])
     }
 
     fn depth(&self) -> usize {
@@ -191,6 +267,7 @@ impl Operation<bf16, bf16> for Layer {
     fn prepare<'a>(
         &self,
         inputs: &[&'a DeviceTensor<bf16>],
+        (): &'a (),
         result: &'a mut DeviceTensor<bf16>,
         choice: Choice<'_>,
     ) -> Result<Option<Ours<'a>>> {
@@ -207,18 +284,26 @@ impl Operation<bf16, bf16> for Layer {
         planned!(self.with_window(conv), result, choice)
     }
 
-    fn rivals<'a>(&self, gpu: &'a Gpu, _: &[u64], _: usize) -> Result<Vec<Rival<'a>>> {
-        gpu.cudnn()?.rivals(gpu, self)
+    fn rivals<'a>(&self, gpu: &'a Gpu, _: &[u64], (): &(), _: usize) -> Result<Vec<Rival<'a>>> {
+        gpu.cudnn()?.convolutions(gpu, self)
     }
 }
 
 impl<T: Scalar, Out: Scalar> Operation<T, Out> for Conversion {
     const PEER: &str = "copy";
-    const PEER_AGREES: bool = false;
+    type Extra = ();
+
+    fn peer_agrees(&self) -> bool {
+        false
+    }
 
     fn tensors(&self) -> Vec<Dense> {
         let square = |is_row_major| Dense::matrix([self.side; 2], is_row_major);
         vec![square(!self.transposes), square(true)]
+    }
+
+    fn extras(&self, _: &Device, sets: usize) -> Result<Vec<()>> {
+        Ok(vec![(); sets])
     }
 
     fn depth(&self) -> usize {
@@ -237,6 +322,7 @@ impl<T: Scalar, Out: Scalar> Operation<T, Out> for Conversion {
     fn prepare<'a>(
         &self,
         inputs: &[&'a DeviceTensor<T>],
+        (): &'a (),
         result: &'a mut DeviceTensor<Out>,
         choice: Choice<'_>,
     ) -> Result<Option<Ours<'a>>> {
@@ -258,7 +344,7 @@ impl<T: Scalar, Out: Scalar> Operation<T, Out> for Conversion {
         }))
     }
 
-    fn rivals<'a>(&self, gpu: &'a Gpu, _: &[u64], sets: usize) -> Result<Vec<Rival<'a>>> {
+    fn rivals<'a>(&self, gpu: &'a Gpu, _: &[u64], (): &(), sets: usize) -> Result<Vec<Rival<'a>>> {
         let bytes = self.side * self.side * (size_of::<T>() + size_of::<Out>());
         Ok(vec![copy(&gpu.stream, bytes, sets)?])
     }
