@@ -41,7 +41,7 @@ impl AttentionInput for bf16 {}
 /// ```
 /// use tilewright::{Attention, Device, DeviceTensor, Stream, f16};
 ///
-/// let device = Device::auto();
+/// let device = Device::from_env()?;
 /// let q = DeviceTensor::zeros(&device, &[1, 1, 2, 64])?;
 /// let v = Vec::from_iter((0..5 * 64).map(|index| f16::from_f32((index / 64) as f32)));
 /// let v = DeviceTensor::from_slice(&device, &[1, 1, 5, 64], &v)?;

@@ -44,7 +44,7 @@ impl Int4Input for bf16 {}
 /// let q = HostTensor::full(&[128, 2], 3_u8)?;
 /// let (words, scales) = format.pack(&q, &of_groups([0.5, 0.5])?, &of_groups([0.0, 8.0])?)?;
 ///
-/// let device = Device::auto();
+/// let device = Device::from_env()?;
 /// let (words, scales) = (words.to_device(&device)?, scales.to_device(&device)?);
 /// let a = DeviceTensor::full(&device, &[1, 128], bf16::ONE)?;
 /// let mut d = DeviceTensor::zeros(&device, &[1, 2])?;
