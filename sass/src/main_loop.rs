@@ -62,8 +62,11 @@ impl MainLoop {
                 let has_barrier = has(candidate, |next| next.name() == "BAR" || next.is_wait());
                 (has_barrier, loops.count(candidate, is_product))
             })?;
+        // Consumers may load scales into their registers, but they fill no stage.
+        let fills_a_stage = |next: &Instruction| next.is_bulk_load() || next.name() == "LDGSTS";
         let produces = |candidate: &Loop| {
-            !has(main, Instruction::loads_global_memory)
+            !has(main, fills_a_stage)
+                && candidate.header() != main.header()
                 && !candidate.holds(main)
                 && has(candidate, Instruction::is_wait)
                 && has(candidate, Instruction::loads_global_memory)
@@ -82,10 +85,10 @@ impl MainLoop {
             None => warps,
         };
         // One thread starts the bulk copies, while the rest of its group waits.
-        let producers = if loads.iter().all(|load| load.is_bulk_load()) {
-            1
-        } else {
-            warps - consumers
+        let by_threads = |next: &Instruction| next.loads_global_memory() && !next.is_bulk_load();
+        let producers = match producer {
+            Some(found) if has(found, by_threads) => warps - consumers,
+            _ => 1,
         };
 
         let trip = loops.longest_trip(main);
@@ -182,6 +185,17 @@ mod tests {
             assert_eq!(found.producer.unwrap().instructions, 8);
             assert_eq!(found.instructions_per_product, expected);
         }
+    }
+
+    #[test]
+    fn consumers_that_load_scales_still_have_a_producer() {
+        let lines =
+            "@P0 BRA `(.consume); .produce:; SYNCS.PHASECHK; UTMALDG.2D; @P1 BRA `(.produce); EXIT;
+             .consume:; LDG.E; LDG.E; SYNCS.PHASECHK; QGMMA; @P1 BRA `(.consume); EXIT";
+        let found = find(lines, 384).unwrap();
+        let producer = found.producer.unwrap();
+        assert_eq!((producer.warps, producer.instructions), (1, 3));
+        assert_eq!(found.multiplying.warps, 8);
     }
 
     #[test]

@@ -40,6 +40,7 @@ struct Occupancy {
 #[derive(Debug, Deserialize)]
 struct MainLoop {
     product: String,
+    producer: Option<serde::de::IgnoredAny>,
     instructions_per_product: f64,
     global_loads: Vec<String>,
 }
@@ -113,6 +114,17 @@ impl Kernel {
     fn is_gemm_or_conv_on_wgmma(&self) -> bool {
         tilewright_testing::is_of_gemm_conv_or_convert(&self.name)
             && self.uses.iter().any(|name| name.ends_with("GMMA"))
+    }
+
+    /// A product in fp8, in groups or with 4-bit weights, or attention.
+    fn is_another_product(&self) -> bool {
+        !tilewright_testing::is_of_gemm_conv_or_convert(&self.name)
+            && !self.name.starts_with("quantize_")
+    }
+
+    /// Each of its threads reads the scales or the ends of groups that it needs.
+    fn has_scales_or_groups(&self) -> bool {
+        self.name.starts_with("scaled_gemm_") || self.name.starts_with("grouped_gemm_")
     }
 
     fn loads_only_by_tma(&self) -> bool {
@@ -211,7 +223,10 @@ fn hopper_gemms_multiply_with_wgmma_and_load_with_tma() {
 #[test]
 fn a_producer_that_uses_only_tma_keeps_up_with_the_tensor_cores_or_the_loads() {
     check(
-        |kernel| kernel.is_gemm_or_conv_on_wgmma() && kernel.loads_only_by_tma(),
+        |kernel| {
+            kernel.is_gemm_or_conv_on_wgmma() && kernel.loads_only_by_tma()
+                || kernel.has_scales_or_groups()
+        },
         |kernel| {
             let cycles = kernel.issue_cycles();
             let allowed = cycles.tensor.max(cycles.load);
@@ -327,11 +342,35 @@ fn on_aligned_operands_main_loops_load_16_bytes_or_in_bulk() {
 }
 
 #[test]
-fn all_but_convolutions_move_each_byte_once() {
+fn the_other_products_feed_tensor_cores_with_wide_loads_and_no_bank_conflict() {
+    check(Kernel::is_another_product, |kernel| {
+        let found = kernel.main_loop();
+        let has_load = |kind: &str| found.global_loads.iter().any(|load| load.starts_with(kind));
+        let is_fed = match kernel.name.contains("multistage") {
+            true => found.product.starts_with("HMMA") && has_load("LDGSTS.E.BYPASS.128"),
+            false => {
+                found.product.contains("GMMA") && found.producer.is_some() && has_load("UTMALDG")
+            }
+        };
+        let conflicts = kernel.emulated.main_loop_bank_conflicts;
+        (!is_fed || conflicts > 0).then(|| format!("{conflicts} conflicts in {found:?}"))
+    });
+}
+
+#[test]
+fn all_but_convolutions_move_each_operand_once() {
     check(
         |kernel| !kernel.name.contains("_conv_"),
-        |Kernel { emulated, .. }| {
-            (emulated.global_bytes != emulated.least_global_bytes).then(|| format!("{emulated:?}"))
+        |kernel @ Kernel { emulated, .. }| {
+            let least = emulated.least_global_bytes;
+            let most = match &kernel.name[..] {
+                // It reads a region once to measure it, and again to quantise it.
+                "quantize_regions" => 2 * least,
+                // The emulator counts the bytes of every thread that reads the same scale.
+                _ if kernel.has_scales_or_groups() => least + least / 8,
+                _ => least,
+            };
+            (!(least..=most).contains(&emulated.global_bytes)).then(|| format!("{emulated:?}"))
         },
     );
 }

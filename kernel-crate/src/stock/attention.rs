@@ -15,6 +15,12 @@ macro_rules! instances {
                 /// A stock kernel.
                 pub [<$name _bf16_ $size>] = $kernel<bf16, Tiles<shape!($queries, $keys, $size), 2>>;
             )*)*}
+
+            /// Each kernel's name, with the queries of a block, the keys of a step and the size of a head.
+            pub const TILES: &[(&str, [usize; 3])] = &[$($(
+                (stringify!([<$name _f16_ $size>]), [$queries, $keys, $size]),
+                (stringify!([<$name _bf16_ $size>]), [$queries, $keys, $size]),
+            )*)*];
         }
     };
 }

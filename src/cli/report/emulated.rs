@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use tilewright::host::emulator::Report;
-use tilewright::{Device, Stream};
+use tilewright::{Device, Ptx, Stream};
 
+use super::direct::{self, Direct};
 use super::probe::{CONVERSIONS, FOLDS, Planned, Probe, Work};
 
 /// A size that every algorithm takes, and that can be split.
@@ -27,9 +28,19 @@ pub(super) struct Emulated {
     pub(super) shared_bytes: usize,
 }
 
+/// What a step of a kernel's main loop does.
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    /// It multiplies operands whose elements have this many bits.
+    Product([usize; 2]),
+    #[cfg_attr(not(feature = "attention"), allow(dead_code))]
+    Attention,
+}
+
 /// How a kernel is reached.
 pub(super) enum Route {
     Operation(Reached),
+    Direct(Direct),
     /// A conversion has no plan to name its kernel, so it has been run already.
     Conversion(Emulated),
 }
@@ -40,9 +51,16 @@ pub(super) struct Reached {
     pub(super) planned: Planned,
 }
 
-/// By the kernel's name.
-pub(super) fn routes() -> Result<BTreeMap<String, Route>> {
-    let (device, mut routes) = (Device::emulator(), BTreeMap::new());
+/// By the kernel's name, for at least those that are `wanted`.
+pub(super) fn routes(wanted: &[&Ptx]) -> Result<BTreeMap<String, Route>> {
+    let directs = direct::kernels().into_iter();
+    let mut routes =
+        BTreeMap::from_iter(directs.map(|own| (own.name.to_owned(), Route::Direct(own))));
+    // Finding the others takes seconds.
+    if wanted.iter().all(|ptx| routes.contains_key(ptx.entry())) {
+        return Ok(routes);
+    }
+    let device = Device::emulator();
     for probe in Probe::all() {
         for planned in probe.plan(&device, ANY_SIZE, None)? {
             let route = routes.entry(planned.kernel.clone());
@@ -99,7 +117,9 @@ impl Reached {
 
 impl Emulated {
     /// `run` multiplies a problem's K by its argument, and gives its launch and its least bytes.
-    fn by_doubling(run: impl Fn(usize) -> Result<(Report, usize)>) -> Result<Self> {
+    pub(super) fn by_doubling(
+        mut run: impl FnMut(usize) -> Result<(Report, usize)>,
+    ) -> Result<Self> {
         let (deep, least_bytes) = run(2)?;
         let mut emulated = Self::new(&deep, least_bytes);
         if emulated.bank_conflicts > 0 {

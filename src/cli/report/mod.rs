@@ -1,5 +1,7 @@
 //! `tilewright report`: what can be known of kernels with no GPU.
 
+#[allow(unused, reason = "a build may have none of the families that use it")]
+mod direct;
 mod emulated;
 mod files;
 mod probe;

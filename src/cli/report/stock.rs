@@ -8,7 +8,7 @@ use tilewright::host::Order;
 use tilewright::report::{Kernel, Options, sass};
 use tilewright::{Algorithm, Arch, KERNELS, Ptx};
 
-use super::emulated::{self, Emulated, Reached, Route};
+use super::emulated::{self, Emulated, Reached, Route, Step};
 use super::probe::Work;
 use super::{Arguments, Findings, triton};
 use crate::output::is_named;
@@ -44,7 +44,7 @@ pub(super) fn examine_all(names: &[String], arguments: &Arguments) -> Result<Fin
     );
     let ptxas = sass::ptxas_version()?;
     let bar = progress(chosen.len());
-    let routes = emulated::routes()?;
+    let routes = emulated::routes(&chosen)?;
     let kernels = chosen.par_iter().with_max_len(1).map(|&kernel| {
         let name = kernel.entry();
         bar.set_message(name);
@@ -61,30 +61,71 @@ pub(super) fn examine_all(names: &[String], arguments: &Arguments) -> Result<Fin
 }
 
 fn examine(ptx: &Ptx, arch: Arch, route: &Route) -> Result<Stock> {
-    let (emulated, product) = match route {
-        Route::Operation(reached) => (reached.emulate()?, Some(reached)),
+    let (emulated, shape) = match route {
+        Route::Operation(reached @ Reached { probe, planned }) => {
+            let step = Step::Product([8 * planned.element_bytes; 2]);
+            let shape = (probe.work != Work::PartialSums).then_some((planned.tile, step));
+            (reached.emulate()?, shape)
+        }
+        Route::Direct(direct) => {
+            let (emulated, step) = direct.emulate(ptx)?;
+            (emulated, direct.tile.zip(step))
+        }
         Route::Conversion(emulated) => (*emulated, None),
     };
-    let product = product.filter(|reached| reached.probe.work != Work::PartialSums);
-    let shape = product.map(|Reached { planned, .. }| (planned.tile, planned.element_bytes));
-
-    let mut options = Options::default();
-    options.arch = Some(arch.name().to_owned());
-    options.threads = Some(emulated.threads);
-    // A `#[shared]` parameter is dynamic, and a stock kernel has no other shared memory.
-    options.dynamic_shared_bytes = Some(emulated.shared_bytes);
-    options.gemm = shape.map(|(tile, element_bytes)| sass::Gemm {
-        tile,
-        element_bytes,
-        threads: emulated.threads,
-    });
-    let kernel = Kernel::of_ptx(ptx.for_gpu(), &options)?.swap_remove(0);
+    let kernel = assemble(ptx, arch, &emulated, shape)?;
     Ok(Stock {
         tile: shape.map(|(tile, _)| tile),
-        triton: product.and_then(|reached| triton_peer(ptx, reached, &kernel)),
+        triton: match route {
+            Route::Operation(reached) => triton_peer(ptx, reached, &kernel),
+            _ => None,
+        },
         kernel,
         emulated,
     })
+}
+
+/// A kernel with a main loop has a `shape`: its tile, and what a step does.
+fn assemble(
+    ptx: &Ptx,
+    arch: Arch,
+    block: &Emulated,
+    shape: Option<([usize; 3], Step)>,
+) -> Result<Kernel> {
+    let mut options = Options::default();
+    options.arch = Some(arch.name().to_owned());
+    options.threads = Some(block.threads);
+    // A `#[shared]` parameter is dynamic, and a stock kernel has no other shared memory.
+    options.dynamic_shared_bytes = Some(block.shared_bytes);
+    options.gemm = shape.map(|(tile @ [queries, keys, size], step)| {
+        let (tile, element_bytes) = match step {
+            Step::Product([_, bits]) => (tile, bits / 8),
+            // Its accumulators are the scores and the sums of the values, side by side.
+            Step::Attention => ([queries, keys + size, size], 2),
+        };
+        sass::Gemm {
+            tile,
+            element_bytes,
+            threads: block.threads,
+        }
+    });
+    let mut kernel = Kernel::of_ptx(ptx.for_gpu(), &options)?.swap_remove(0);
+    match (shape, &mut kernel.main_loop, &mut kernel.issue_cycles) {
+        // The counts of a product take each wait for a step, but here a trip is one step.
+        (Some((_, Step::Attention)), Some(found), cycles) => {
+            let trips = found.producer.iter().chain([&found.multiplying]);
+            let issued: usize = trips.map(|trip| trip.warps * trip.instructions).sum();
+            let products = found.multiplying.warps * found.products;
+            found.instructions_per_product = issued as f64 / products as f64;
+            *cycles = None;
+        }
+        // They take A's elements to be as wide as B's, which 4-bit weights are not.
+        (Some(([rows, columns, _], Step::Product([a, b]))), _, Some(cycles)) => {
+            cycles.load = cycles.load * (rows * a + columns * b) / ((rows + columns) * b);
+        }
+        _ => {}
+    }
+    Ok(kernel)
 }
 
 /// Triton's product with the same tile, orders and warps, for a kernel that takes aligned operands.
