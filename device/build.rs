@@ -7,6 +7,7 @@ fn main() -> Result<(), VarError> {
     println!(r#"cargo::rustc-check-cfg=cfg(tilewright_arch, values("sm_80", "sm_90a"))"#);
     for (package, variable) in [
         ("device", "CARGO_MANIFEST_DIR"),
+        ("isa", "DEP_TILEWRIGHT_ISA_FOLDER"),
         ("layout", "DEP_TILEWRIGHT_LAYOUT_FOLDER"),
         ("macros", "DEP_TILEWRIGHT_MACROS_FOLDER"),
     ] {

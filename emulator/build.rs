@@ -1,12 +1,6 @@
-//! Tells `tilewright new` where this package and the one below it are, through the host crate's
-//! build script.
+//! Tells `tilewright new` where this package is, through the host crate's build script.
 
-use std::env::{self, VarError};
-
-fn main() -> Result<(), VarError> {
-    let isa = env::var("DEP_TILEWRIGHT_ISA_FOLDER")?;
+fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::metadata=folder={}", env!("CARGO_MANIFEST_DIR"));
-    println!("cargo::metadata=isa_folder={isa}");
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Tells `tilewright new` where this package is, through the emulator's build script.
+//! Tells the builder and `tilewright new` where this package is, through its dependents' build scripts.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

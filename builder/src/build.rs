@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::{env, iter, process};
 
 use anyhow::Result;
+use tilewright_isa::Architecture;
 
-use crate::arch::Arch;
 use crate::cargo::{self, Cargo, script_variable};
 use crate::shim::Shim;
 use crate::sources::{KernelCrate, Location};
@@ -78,8 +78,11 @@ impl Build {
 
     fn try_compile(&self) -> Result<()> {
         let out_dir = script_variable("OUT_DIR")?;
-        let mut pending =
-            (self.archs.iter().map(|name| name.parse())).collect::<Result<BTreeSet<Arch>>>()?;
+        let named = self
+            .archs
+            .iter()
+            .map(|name| name.parse().map_err(anyhow::Error::msg));
+        let mut pending = named.collect::<Result<BTreeSet<Architecture>>>()?;
         let cargo = Cargo::new(&out_dir)?;
         let kernel_crate = KernelCrate::find(&self.location, &cargo, &out_dir)?;
         let sysroot = sysroot::prepare(&cargo)?;
@@ -89,8 +92,10 @@ impl Build {
         // needed. The best to start with is one that the last build needed.
         let last_needed = shim.folder.join("architecture");
         if pending.is_empty() {
-            let remembered = cargo::read(&last_needed).and_then(|name| name.parse());
-            pending.insert(remembered.unwrap_or(Arch::Sm80));
+            let remembered = cargo::read(&last_needed)
+                .ok()
+                .and_then(|name| name.parse().ok());
+            pending.insert(remembered.unwrap_or(Architecture::Sm80));
         }
         let mut inputs = kernel_crate.manifests();
         let mut done = BTreeSet::new();

@@ -13,8 +13,6 @@
 //! | `TILEWRIGHT_CLIPPY` | If set, clippy also runs on the device target, with warnings denied |
 
 #[cfg(feature = "compile")]
-mod arch;
-#[cfg(feature = "compile")]
 mod build;
 #[cfg(feature = "compile")]
 mod cache;

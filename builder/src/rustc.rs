@@ -8,8 +8,8 @@ use std::process::Command;
 
 use anyhow::{Context, Error, Result, anyhow};
 use serde_json::Value;
+use tilewright_isa::Architecture;
 
-use crate::arch::Arch;
 use crate::cargo::{self, Cargo, TARGET};
 use crate::ptx::{self, Entry};
 use crate::sources::KernelCrate;
@@ -41,7 +41,7 @@ const PROFILE_FLAGS: [&str; 5] = [
 ];
 
 /// The flags of every crate that is compiled for an architecture.
-pub(crate) fn flags(sysroot: &Path, arch: Arch) -> Vec<String> {
+pub(crate) fn flags(sysroot: &Path, arch: Architecture) -> Vec<String> {
     let particular = [
         format!("--sysroot={}", sysroot.display()),
         format!("-Ctarget-cpu={}", arch.name()),

@@ -6,9 +6,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+use tilewright_isa::Architecture;
 
 use crate::Build;
-use crate::arch::Arch;
 use crate::cargo::{self, Cargo, TARGET};
 use crate::halves;
 use crate::inputs::Inputs;
@@ -89,7 +89,7 @@ impl<'a> Shim<'a> {
             _lock: lock,
         };
         shim.resolve()?;
-        let mut plan = shim.build_command("build", &shim.folder, Arch::Sm80);
+        let mut plan = shim.build_command("build", &shim.folder, Architecture::Sm80);
         plan.args(["--offline", "--unit-graph", "-Zunstable-options"]);
         shim.halves = halves::adapt(&cargo::run(&mut plan)?, &cargo.work_dir)?;
         Ok(shim)
@@ -121,7 +121,7 @@ impl<'a> Shim<'a> {
     }
 
     /// Builds the kernel crate's library. Gives a compiler that can use it, and its sources.
-    pub(crate) fn compile(&self, arch: Arch) -> Result<(Rustc, Inputs)> {
+    pub(crate) fn compile(&self, arch: Architecture) -> Result<(Rustc, Inputs)> {
         let (name, root) = (&self.kernel_crate.name, self.kernel_crate.root());
         let failure = format!(
             "`{name}` does not compile for {}, in {}",
@@ -157,7 +157,7 @@ impl<'a> Shim<'a> {
     }
 
     /// Runs in the kernel crate's own workspace, because clippy checks only a workspace's members.
-    pub(crate) fn clippy(&self, arch: Arch) -> Result<()> {
+    pub(crate) fn clippy(&self, arch: Architecture) -> Result<()> {
         let mut command = self.build_command("clippy", &self.kernel_crate.folder, arch);
         command.args(
             self.build
@@ -191,7 +191,7 @@ impl<'a> Shim<'a> {
         command
     }
 
-    fn build_command(&self, subcommand: &str, package: &Path, arch: Arch) -> Command {
+    fn build_command(&self, subcommand: &str, package: &Path, arch: Architecture) -> Command {
         let mut flags = rustc::flags(self.sysroot, arch);
         flags.push(rustc::EMIT_CODE.into());
         let mut command = self.command(subcommand, package);

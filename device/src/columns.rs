@@ -2,38 +2,14 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::algebra::DynLayout;
-use tilewright_layout::{
-    Const, Count, Element, Interleaved, Invariant, StaticLayout, VgprTensor, layout, shape, unroll,
-};
+use tilewright_layout::{Const, Count, Element, Interleaved, VgprTensor, layout, shape, unroll};
 
-use crate::fragment::distribution;
-use crate::static_layout::{flat, pair};
 use crate::thread::{WARP_SIZE, fresh_thread_idx};
-use crate::{BroadcastsTo, Distribution, Fragment, MmaExtent, WarpgroupTile, ptx, warp};
-
-/// A 1 × N tile in which each thread has the columns that it has in a [`WarpgroupTile`].
-///
-/// As the right operand of an operator, it applies to every row, as a bias does.
-#[derive(Debug)]
-pub struct WarpgroupColumns<N>(Invariant<N>);
-
-distribution! {
-    [N: MmaExtent] WarpgroupColumns<N>:
-    (Const<1>, N), shape!(4, 8, 4), (Const<2>, N::Eighth),
-    pair(flat([(4, 2), (8, 0), (4, 0)]), flat([(2, 1), (N::SIZE / 8, 8)]))
-}
-
-impl<N: MmaExtent> BroadcastsTo<WarpgroupTile<N>> for WarpgroupColumns<N> {
-    #[inline]
-    fn source(value: usize) -> usize {
-        value % 2 + value / 4 * 2
-    }
-}
+use crate::{Distribution, Fragment, MmaExtent, WarpgroupTile, ptx, warp};
 
 /// A row of the widest accumulator, dealt to a warp's lanes in turn.
 ///
-/// It takes an eighth of the loads and of the registers that [`WarpgroupColumns`] does.
+/// It takes an eighth of the loads and registers that it would for each thread to hold its own columns.
 pub type RowByLanes = Interleaved<shape!(1, 256), layout!((1, 32))>;
 
 impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {

@@ -7,7 +7,7 @@ use core::any::TypeId;
 
 use tilewright_layout::{Element, bf16, f16};
 
-use crate::math::Scalar;
+use crate::math::Summable;
 use crate::ptx;
 
 /// An operator that has an instruction for pairs. Division has none.
@@ -86,7 +86,7 @@ pub(crate) fn mul_add_pairs<T: Element>(operands: [[T; 2]; 3]) -> [T; 2] {
 
 macro_rules! scalars {
     ($($half:ident: $fma:literal),*) => {$(
-        impl Scalar for $half {
+        impl Summable for $half {
             #[inline]
             fn mul_add(self, factor: Self, addend: Self) -> Self {
                 Self::from_bits(instruction!($fma, reg16, self.to_bits(), factor.to_bits(), addend.to_bits()))

@@ -30,7 +30,7 @@
 //! | `cp.async` | [`Multistage`], [`AsyncCopies`] |
 //! | Warp specialisation | [`split_block`], [`TransactionBarrier`], [`NamedBarrier`], [`Turns`] |
 //! | TMA and `wgmma` | [`Pipeline`], [`TmaTensor`], [`WarpgroupProduct`], [`InFlight`], [`StoreQueue`] |
-//! | Convolutions | [`Stencil`], [`TmaPatches`], [`GatheredPatches`], [`Halo`] |
+//! | Convolutions | [`Stencil`], [`TmaPatches`], [`GatheredPatches`], [`HaloPlan`] |
 //! | Persistent blocks | [`TileOrder`] |
 //! | Debugging | [`println!`], and `core`'s `assert!` |
 //! | Another instruction | [`ptx!`], [`collective_ptx!`] |
@@ -84,7 +84,7 @@ mod window;
 
 pub use async_copy::*;
 pub use barrier::{Delivery, NamedBarrier, TransactionBarrier, Turn, Turns};
-pub use columns::{RowByLanes, WarpgroupColumns};
+pub use columns::RowByLanes;
 pub use compiler::macros::{Argument, Shared, kernel};
 pub use convert::ConvertFrom;
 pub use fragment::*;

@@ -10,7 +10,7 @@ use tilewright_layout::Element;
 use crate::{compiler, ptx};
 
 /// A type that products are summed in.
-pub trait Scalar: Element + PartialEq {
+pub trait Summable: Element + PartialEq {
     /// Computes `self * factor + addend`, with one rounding for real floats and wrapping for integers.
     fn mul_add(self, factor: Self, addend: Self) -> Self;
 
@@ -21,9 +21,13 @@ pub trait Scalar: Element + PartialEq {
     fn plus(self, addend: Self) -> Self;
 }
 
-macro_rules! float_scalars {
+#[deprecated(note = "renamed to `Summable`")]
+#[doc(hidden)]
+pub use Summable as Scalar;
+
+macro_rules! floats {
     ($($float:ty: $fma:ident),*) => {$(
-        impl Scalar for $float {
+        impl Summable for $float {
             #[inline]
             fn mul_add(self, factor: Self, addend: Self) -> Self {
                 compiler::$fma(self, factor, addend)
@@ -40,7 +44,7 @@ macro_rules! float_scalars {
             }
         }
 
-        impl Scalar for Complex<$float> {
+        impl Summable for Complex<$float> {
             #[inline]
             fn mul_add(self, factor: Self, addend: Self) -> Self {
                 let re = fma(-self.im, factor.im, fma(self.re, factor.re, addend.re));
@@ -60,9 +64,9 @@ macro_rules! float_scalars {
     )*};
 }
 
-float_scalars!(f32: fma_f32, f64: fma_f64);
+floats!(f32: fma_f32, f64: fma_f64);
 
-impl Scalar for i32 {
+impl Summable for i32 {
     #[inline]
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         self.times(factor).plus(addend)
@@ -81,7 +85,7 @@ impl Scalar for i32 {
 
 /// Computes `a * b + c` in one instruction. Rust never fuses the two operators itself.
 #[inline]
-pub fn fma<T: Scalar>(a: T, b: T, c: T) -> T {
+pub fn fma<T: Summable>(a: T, b: T, c: T) -> T {
     a.mul_add(b, c)
 }
 
@@ -145,6 +149,7 @@ pub fn relu(x: f32) -> f32 {
 }
 
 /// `x / (1 + 2^power)`, the form of SiLU and GELU. If the power is +∞, even an `x` of −∞ gives 0.
+#[doc(hidden)]
 #[inline]
 pub fn logistic_gate(x: f32, power: f32) -> f32 {
     let (gate, finite): (f32, f32);
@@ -190,6 +195,7 @@ pub fn erfc(x: f32) -> f32 {
 }
 
 /// e to the power `x` in double precision, for `x` held to ±708. `libm`'s needs a stack.
+#[doc(hidden)]
 #[inline]
 pub fn exp_f64(x: f64) -> f64 {
     /// Adding this leaves the nearest integer in the low bits.

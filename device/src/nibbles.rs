@@ -4,12 +4,12 @@ use core::ops::{Add, Mul, Sub};
 
 use tilewright_layout::{StaticShape, VgprTensor, bf16, f16, unroll};
 
-use crate::math::Scalar;
+use crate::math::Summable;
 use crate::{Distribution, Fragment, ptx};
 
 /// A 16-bit float that [`Fragment::from_nibbles`] can make.
 pub trait NibbleFloat:
-    Scalar + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+    Summable + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
 {
     /// The power of two whose last bit is worth 1. With `q` in its lowest bits, it is `BASE + q`.
     const BASE: Self;

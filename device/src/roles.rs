@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::algebra::Message;
+use tilewright_layout::message;
 use tilewright_layout::{Const, Count, Invariant};
 
 use crate::compiler::Definition;
@@ -10,8 +10,6 @@ use crate::group::check_block;
 use crate::thread::warp_idx;
 use crate::{Warpgroup, collective_ptx};
 
-/// The 32-bit registers of a multiprocessor.
-const REGISTER_FILE: usize = 65536;
 /// A thread has a multiple of this many, from `FEWEST` to `MOST`.
 const STEP: usize = 8;
 const FEWEST: usize = 24;
@@ -104,7 +102,7 @@ pub struct Block {
 impl Block {
     /// The registers that each thread starts with, which are all that the roles can trade.
     pub(crate) const fn at_launch(self) -> usize {
-        REGISTER_FILE / (self.threads * self.per_multiprocessor) / STEP * STEP
+        tilewright_isa::REGISTERS / (self.threads * self.per_multiprocessor) / STEP * STEP
     }
 
     /// The registers of a thread in each role, given its (warpgroups, registers or 0).
@@ -113,11 +111,11 @@ impl Block {
         while role < N {
             let (warpgroups, registers) = roles[role];
             if registers > 0 && (registers < FEWEST || registers > MOST || registers % STEP != 0) {
-                Message::new()
-                    .text("a role asks for ")
-                    .number(registers)
-                    .text(" registers, but a thread has a multiple of 8 from 24 to 256")
-                    .panic();
+                message!(
+                    "a role asks for {registers} registers, but a thread has a multiple of 8 from \
+                     24 to 256"
+                )
+                .panic();
             }
             stated += warpgroups * registers;
             sharing += warpgroups * (registers == 0) as usize;
@@ -125,13 +123,11 @@ impl Block {
             role += 1;
         }
         if all * Warpgroup::THREADS != self.threads {
-            Message::new()
-                .text("the roles have ")
-                .number(all)
-                .text(" warpgroups of 128 threads, but the block has ")
-                .number(self.threads)
-                .text(" threads")
-                .panic();
+            message!(
+                "the roles have {all} warpgroups of 128 threads, but the block has {} threads",
+                self.threads
+            )
+            .panic();
         }
         let mut budgets = [self.at_launch(); N];
         if stated == 0 || self.at_launch() >= MOST {
@@ -139,16 +135,15 @@ impl Block {
         }
         let (pool, least) = (all * self.at_launch(), stated + sharing * FEWEST);
         if least > pool {
-            Message::new()
-                .text("the roles need ")
-                .number(least * Warpgroup::THREADS)
-                .text(" registers, but a block of ")
-                .number(self.threads)
-                .text(" threads has ")
-                .number(pool * Warpgroup::THREADS)
-                .text(" with blocks_per_sm = ")
-                .number(self.per_multiprocessor)
-                .panic();
+            message!(
+                "the roles need {} registers, but a block of {} threads has {} with blocks_per_sm \
+                 = {}",
+                least * Warpgroup::THREADS,
+                self.threads,
+                pool * Warpgroup::THREADS,
+                self.per_multiprocessor
+            )
+            .panic();
         }
         let share = Self::share(pool - stated, sharing, MOST);
         let mut left = pool - stated - share * sharing;

@@ -13,6 +13,7 @@ use crate::thread::{block_dim_x, grid_dim_x, index_1d};
 ///
 /// # Panics
 /// If the block lacks some of the threads.
+#[doc(hidden)]
 #[inline]
 #[track_caller]
 pub fn for_each_run<Threads: Count, Rows: StaticExtent, Columns: StaticExtent, const N: usize>(

@@ -1,12 +1,13 @@
 //! Short forms for the layouts that this crate computes at compile time.
 
-use tilewright_layout::algebra::{AlgebraError, DynLayout, DynSwizzle, Message};
+use tilewright_layout::algebra::{AlgebraError, DynLayout, DynSwizzle};
+use tilewright_layout::message;
 
 /// The value, or a compile error in the algebra's own words.
 pub(crate) const fn checked<T: Copy>(result: Result<T, AlgebraError>) -> T {
     match result {
         Ok(value) => value,
-        Err(error) => Message::new().error(&error).panic(),
+        Err(error) => message!("{error}").panic(),
     }
 }
 

@@ -1,7 +1,11 @@
 //! The shape of a launch, and the limits on it.
 
+use tilewright_isa::{
+    BLOCK_EXTENTS, BLOCK_THREADS, DEFAULT_SHARED_BYTES, GRID_EXTENTS, Gpu, QUARTERS, REGISTERS,
+    Target, cluster_blocks, is_hopper_or_later,
+};
+
 use crate::Entry;
-use crate::grid::SHARED_START;
 use crate::program::{Op, Program};
 
 /// What to launch: an entry, its grid and its arguments.
@@ -17,73 +21,35 @@ pub struct Launch {
     pub(crate) stack_bytes: Option<u64>,
 }
 
-/// The GPU that a module is run as.
-pub(crate) struct Limits {
-    pub(crate) name: &'static str,
-    /// The multiprocessors of each group. A cluster lies within one group.
-    groups: &'static [u32],
-    shared_bytes: u64,
-    cluster_blocks: u64,
-}
-
-const A100: Limits = Limits {
-    name: "A100",
-    groups: &[108],
-    shared_bytes: 163 << 10,
-    cluster_blocks: 1,
-};
-const H100: Limits = Limits {
-    name: "H100",
-    groups: &[16, 16, 16, 16, 16, 16, 18, 18],
-    shared_bytes: 227 << 10,
-    cluster_blocks: 8,
-};
-/// What one multiprocessor holds. Its warps and registers are in four quarters.
-const RESIDENT_BLOCKS: u64 = 32;
-const QUARTER_WARPS: u64 = 16;
-const QUARTER_REGISTERS: u64 = 512;
-const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
-const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-const MAX_THREADS: u64 = 1024;
-const MAX_STATIC_SHARED: u64 = 48 << 10;
+/// The registers of one lane in a quarter of a multiprocessor.
+const QUARTER_REGISTERS: u64 = (REGISTERS / QUARTERS / 32) as u64;
 const MAX_PARAMETER_BYTES: usize = 32764;
 
-impl Limits {
-    pub(crate) fn of(target: &str) -> &'static Self {
-        if is_before_hopper(target) {
-            &A100
-        } else {
-            &H100
-        }
-    }
-
-    pub(crate) fn processors(&self) -> u32 {
-        self.groups.iter().sum()
-    }
-
-    /// The most clusters that are resident at once. `shared_bytes` includes the system's part.
-    pub(crate) fn resident_clusters(
-        &self,
-        blocks: u64,
-        threads: u64,
-        shared_bytes: u32,
-        registers: Option<u32>,
-    ) -> u64 {
-        let warps = registers.map_or(QUARTER_WARPS, |count| {
-            QUARTER_WARPS.min(QUARTER_REGISTERS / u64::from(count))
-        });
-        let per_processor = (4 * warps / threads.div_ceil(32))
-            .min((self.shared_bytes + u64::from(SHARED_START)) / u64::from(shared_bytes))
-            .clamp(1, RESIDENT_BLOCKS);
-        (self.groups.iter())
-            .map(|&group| u64::from(group) * per_processor / blocks)
-            .sum()
+/// The GPU that a module of this target is run as.
+pub(crate) fn gpu_for(target: &str) -> &'static Gpu {
+    match target.parse().map(Target::capability) {
+        Ok(capability) if !is_hopper_or_later(capability) => &Gpu::A100,
+        _ => &Gpu::H100,
     }
 }
 
-pub(crate) fn is_before_hopper(target: &str) -> bool {
-    let version = target.trim_matches(|c: char| !c.is_ascii_digit()).parse();
-    version.is_ok_and(|version: u32| version < 90)
+/// The most clusters that are resident at once. `shared_bytes` includes the system's part.
+pub(crate) fn resident_clusters(
+    Gpu { groups, limits, .. }: &Gpu,
+    blocks: u64,
+    threads: u64,
+    shared_bytes: u32,
+    registers: Option<u32>,
+) -> u64 {
+    let by_registers = registers.map_or(u64::MAX, |count| {
+        QUARTER_REGISTERS / u64::from(count) * QUARTERS as u64
+    });
+    let per_processor = (by_registers.min(limits.warps as u64) / threads.div_ceil(32))
+        .min(limits.shared_bytes as u64 / u64::from(shared_bytes))
+        .clamp(1, limits.blocks as u64);
+    (groups.iter())
+        .map(|&group| u64::from(group) * per_processor / blocks)
+        .sum()
 }
 
 /// The registers that each thread starts with, where `setmaxnreg` makes `ptxas` fix them: as many
@@ -181,7 +147,9 @@ impl Launch {
     pub(crate) fn validate(
         &self,
         entry: &Entry,
-        limits: &Limits,
+        Gpu {
+            name: gpu, limits, ..
+        }: &Gpu,
         static_shared: u64,
     ) -> Result<[u32; 3], String> {
         let Self {
@@ -194,12 +162,14 @@ impl Launch {
         let within = |extents: [u32; 3], max: [u32; 3]| {
             (0..3).all(|axis| (1..=max[axis]).contains(&extents[axis]))
         };
-        let (gpu, threads, declared) = (limits.name, volume(block), entry.parameter_bytes());
-        Err(if !within(grid, MAX_GRID) {
-            format!("the grid {grid:?} must be from [1, 1, 1] to {MAX_GRID:?}")
-        } else if !within(block, MAX_BLOCK) || threads > MAX_THREADS {
+        let (threads, declared) = (volume(block), entry.parameter_bytes());
+        let max_cluster = cluster_blocks(limits.capability) as u64;
+        let max_shared = limits.block_shared_bytes() as u64;
+        Err(if !within(grid, GRID_EXTENTS) {
+            format!("the grid {grid:?} must be from [1, 1, 1] to {GRID_EXTENTS:?}")
+        } else if !within(block, BLOCK_EXTENTS) || threads > BLOCK_THREADS as u64 {
             format!(
-                "the block {block:?} must be within {MAX_BLOCK:?} and have from 1 to {MAX_THREADS} threads"
+                "the block {block:?} must be within {BLOCK_EXTENTS:?} and have from 1 to {BLOCK_THREADS} threads"
             )
         } else if let Some(max) = entry.max_block.filter(|&max| threads > volume(max)) {
             format!("the block {block:?} has more threads than its `.maxntid` {max:?}")
@@ -210,11 +180,8 @@ impl Launch {
             .filter(|&required| cluster != required)
         {
             format!("the cluster {cluster:?} is not its `.reqnctapercluster` {required:?}")
-        } else if !(1..=limits.cluster_blocks).contains(&volume(cluster)) {
-            format!(
-                "the cluster {cluster:?} must have from 1 to {} blocks on an {gpu}",
-                limits.cluster_blocks
-            )
+        } else if !(1..=max_cluster).contains(&volume(cluster)) {
+            format!("the cluster {cluster:?} must have from 1 to {max_cluster} blocks on an {gpu}")
         } else if let Some(max) = entry
             .max_cluster_blocks
             .filter(|&max| volume(cluster) > max.into())
@@ -222,14 +189,13 @@ impl Launch {
             format!("the cluster {cluster:?} has more blocks than its `.maxclusterrank` {max}")
         } else if (0..3).any(|axis| grid[axis] % cluster[axis] != 0) {
             format!("the grid {grid:?} is not a multiple of the cluster {cluster:?}")
-        } else if static_shared > MAX_STATIC_SHARED {
+        } else if static_shared > DEFAULT_SHARED_BYTES as u64 {
             format!(
-                "it has {static_shared} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED}"
+                "it has {static_shared} bytes of static shared memory, and the limit is {DEFAULT_SHARED_BYTES}"
             )
-        } else if static_shared + u64::from(shared_bytes) > limits.shared_bytes {
+        } else if static_shared + u64::from(shared_bytes) > max_shared {
             format!(
-                "{shared_bytes} bytes of dynamic and {static_shared} of static shared memory are more than an {gpu}'s {}",
-                limits.shared_bytes
+                "{shared_bytes} bytes of dynamic and {static_shared} of static shared memory are more than an {gpu}'s {max_shared}"
             )
         } else if declared > MAX_PARAMETER_BYTES {
             format!(

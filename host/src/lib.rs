@@ -16,7 +16,6 @@ pub mod kind;
 pub mod npy;
 
 mod backend;
-mod descriptor;
 mod device;
 mod element;
 mod error;
@@ -26,9 +25,9 @@ mod memory;
 mod sequence;
 mod stopwatch;
 mod stream;
+mod tagged;
 mod tensor;
 
-pub use descriptor::{AnyRank, AnyType, Knowledge, Rank, TensorDescriptor};
 pub use device::{Device, DeviceChoice, EmulatedGpu};
 pub use element::{DType, Plain, Scalar};
 pub use error::{Error, Result};
@@ -38,12 +37,22 @@ pub use num_complex::{Complex, Complex32, Complex64};
 pub use sequence::{Recorder, Sequence};
 pub use stopwatch::{Pace, Stopwatch, Timing};
 pub use stream::Stream;
+pub use tagged::{AnyRank, AnyType, Knowledge, Rank, TaggedTensor};
 pub use tensor::{
-    Access, Borrowed, BorrowedMut, DeviceTensor, DynTensor, FromLeaves, HostTensor, ManagedTensor,
-    Order, Owned, PinnedTensor, SharedTensor, StagedTensor, TensorView, TensorViewMut, Writable,
+    Access, ArcTensor, Borrowed, BorrowedMut, DeviceTensor, DynTensor, FromLeaves, HostTensor,
+    ManagedTensor, Order, Owned, PinnedTensor, StagedTensor, TensorView, TensorViewMut, Writable,
 };
 pub use tilewright_emulator as emulator;
 pub use tilewright_layout::{bf16, e4m3, e5m2, f16};
+
+/// The former name of [`ArcTensor`].
+#[deprecated(note = "renamed to `ArcTensor`, since it is not in shared memory")]
+pub type SharedTensor<T, K> = ArcTensor<T, K>;
+
+/// The former name of [`TaggedTensor`].
+#[deprecated(note = "renamed to `TaggedTensor`, since it is no `Descriptor`")]
+pub type TensorDescriptor<T = AnyType, R = AnyRank, K = kind::Host, A = Owned> =
+    TaggedTensor<T, R, K, A>;
 
 mod sealed {
     pub trait Sealed {}

@@ -79,7 +79,7 @@ pub use shape::{
     Whole,
 };
 #[doc(hidden)]
-pub use shape::{Leaves, Prepend};
+pub use shape::{Leaves, Prepend, gcd};
 pub use storage::Element;
 pub use tensor::{
     Coordinates, CopyPlan, NoStorage, PartitionOf, Place, Registers, RootIndex, SgprTensor,

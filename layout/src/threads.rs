@@ -1,11 +1,11 @@
 //! Thread layouts, and the thread-value layouts that they make of a tile.
 
-use crate::algebra::{DynLayout, MAX_LEAVES, Message};
+use crate::algebra::{DynLayout, MAX_LEAVES};
 use crate::computed::unwrap;
 use crate::shape::Picks;
 use crate::{
     Const, Count, Counted, DivisibleBy, Invariant, Selection, Shape, SizeOf, StaticLayout,
-    StaticShape,
+    StaticShape, message,
 };
 
 /// Memory safety rests on a grid that matches its places.
@@ -87,11 +87,12 @@ impl Places {
                 next += 1;
             }
             if next == pieces.count || L::SWIZZLE.bits() != 0 {
-                Message::new()
-                    .text("thread layout ")
-                    .layout(&L::LAYOUT)
-                    .text(" must be unswizzled, and number its threads from 0 without gaps or repeats")
-                    .panic();
+                message!(
+                    "thread layout {} must be unswizzled, and number its threads from 0 without \
+                     gaps or repeats",
+                    L::LAYOUT
+                )
+                .panic();
             }
             let piece = pieces.pieces[next];
             let along = match picks.find(piece.leaf) {
@@ -179,24 +180,23 @@ const fn thread_values(
 ) -> DynLayout {
     let grid = &places.grid;
     if vector.count != 0 && vector.count != grid.count {
-        Message::new()
-            .text("a vector's shape needs an extent for each of the threads' ")
-            .number(grid.count)
-            .text(", but it has ")
-            .number(vector.count)
-            .panic();
+        message!(
+            "a vector's shape needs an extent for each of the threads' {}, but it has {}",
+            grid.count,
+            vector.count
+        )
+        .panic();
     }
     let mut values = [DynLayout::leaf(1, 0); MAX_LEAVES];
     let mut leaf = 0;
     while leaf < grid.count {
         let (width, stride) = (vector.factor[leaf], grid.place(leaf) * share.place(leaf));
         if width == 0 || !share.factor[leaf].is_multiple_of(width) {
-            Message::new()
-                .text("a thread's extent of ")
-                .number(share.factor[leaf])
-                .text(" is not divisible by vector extent ")
-                .number(width)
-                .panic();
+            message!(
+                "a thread's extent of {} is not divisible by vector extent {width}",
+                share.factor[leaf]
+            )
+            .panic();
         }
         let turns = DynLayout::leaf(
             share.factor[leaf] / width,

@@ -1,12 +1,7 @@
 //! How many blocks a multiprocessor holds, by the rules of the CUDA programming guide.
 
 use serde::Serialize;
-
-use crate::ptx::capability;
-
-/// Each quarter of a multiprocessor has its own registers, and gives them to whole warps.
-const QUARTERS: usize = 4;
-const REGISTERS_IN_A_QUARTER: usize = 16384;
+use tilewright_isa::{Limits, QUARTERS, REGISTERS, Target};
 
 /// The blocks that one multiprocessor holds at once, with all its shared memory in use as such.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -23,38 +18,23 @@ pub struct Occupancy {
 impl Occupancy {
     /// For an architecture such as `sm_90a`, or nothing if its limits are not known.
     pub fn of(arch: &str, threads: usize, registers: usize, shared_bytes: usize) -> Option<Self> {
-        let capability = capability(arch)?;
-        let (most_warps, most_blocks, shared_kib) = match capability {
-            70 | 72 => (64, 32, 96),
-            75 => (32, 16, 64),
-            80 => (64, 32, 164),
-            86 => (48, 16, 100),
-            87 => (48, 16, 164),
-            89 | 120 | 121 => (48, 24, 100),
-            90 | 100 | 103 => (64, 32, 228),
-            _ => return None,
-        };
-        // The driver keeps some shared memory for each block, and hands it out in units.
-        let (reserved, unit) = if capability < 80 {
-            (0, 256)
-        } else {
-            (1024, 128)
-        };
-        let units = shared_bytes.saturating_add(reserved).div_ceil(unit);
+        let most = Limits::of(arch.parse::<Target>().ok()?.capability())?;
+        let unit = most.shared_unit;
+        let units = (shared_bytes.saturating_add(most.reserved_shared_bytes)).div_ceil(unit);
         let warps = threads.div_ceil(32).max(1);
         let registers_of_a_warp = (32 * registers.max(1)).next_multiple_of(256);
         let limits = [
-            ((most_warps / warps).min(most_blocks), "warps"),
+            ((most.warps / warps).min(most.blocks), "warps"),
             (
-                REGISTERS_IN_A_QUARTER / registers_of_a_warp * QUARTERS / warps,
+                REGISTERS / QUARTERS / registers_of_a_warp * QUARTERS / warps,
                 "registers",
             ),
-            (shared_kib * 1024 / unit / units.max(1), "shared"),
+            (most.shared_bytes / unit / units.max(1), "shared"),
         ];
         let (blocks, limited_by) = limits.into_iter().min_by_key(|&(blocks, _)| blocks)?;
         Some(Self {
             blocks,
-            share: (blocks * warps) as f64 / most_warps as f64,
+            share: (blocks * warps) as f64 / most.warps as f64,
             limited_by,
         })
     }

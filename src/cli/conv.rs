@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use tilewright::host::{Scalar, TensorDescriptor};
+use tilewright::host::{Scalar, TaggedTensor};
 use tilewright::{Conv, ConvInput, ConvPass, Device, DeviceTensor, HostTensor, bf16, f16};
 
 use crate::fused::{Fused, Product, with_options};
@@ -99,7 +99,7 @@ pub(crate) fn run(arguments: &Arguments, out: &mut dyn Write) -> Result<()> {
 fn convolve<T: ConvInput<Out>, Out: Scalar>(
     arguments: &Arguments,
     runner: &Runner,
-    files: Option<[TensorDescriptor; 2]>,
+    files: Option<[TaggedTensor; 2]>,
     input: Type,
     out: &mut dyn Write,
 ) -> Result<()> {

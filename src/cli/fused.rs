@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
-use tilewright::host::{Scalar, TensorDescriptor, npy};
+use tilewright::host::{Scalar, TaggedTensor, npy};
 use tilewright::{Activation, Complex64, Device, DeviceTensor, HostTensor};
 
 use crate::accuracy::{Element, Formula};
@@ -124,7 +124,7 @@ impl Fused {
     }
 
     /// Reads two operands, and gives the type that they are multiplied in.
-    pub(crate) fn read(&self, paths: [&Path; 2]) -> Result<([TensorDescriptor; 2], Type)> {
+    pub(crate) fn read(&self, paths: [&Path; 2]) -> Result<([TaggedTensor; 2], Type)> {
         let read = |path| wait_for("reading", || operand::read(path, self.dtype));
         let files = [read(paths[0])?, read(paths[1])?];
         let input = self

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use tilewright::host::{Order, Scalar, TensorDescriptor};
+use tilewright::host::{Order, Scalar, TaggedTensor};
 use tilewright::{Complex32, Complex64, Gemm, GemmInput, HostTensor, bf16, f16};
 
 use crate::fused::{Fused, Product, with_options};
@@ -82,7 +82,7 @@ fn random_matrices<T: Scalar>(
 fn multiply<T: GemmInput<Out>, Out: Scalar>(
     arguments: &Arguments,
     runner: &Runner,
-    files: Option<[TensorDescriptor; 2]>,
+    files: Option<[TaggedTensor; 2]>,
     input: Type,
     out: &mut dyn Write,
 ) -> Result<()> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
-use tilewright::host::{DType, Order, Scalar, TensorDescriptor, npy, specialize};
+use tilewright::host::{DType, Order, Scalar, TaggedTensor, npy, specialize};
 use tilewright::{Complex32, Complex64, Device, DeviceTensor, HostTensor, bf16, e4m3, e5m2, f16};
 
 use crate::types::{Type, convert, widen};
@@ -22,7 +22,7 @@ pub(crate) struct Operand<T> {
 
 impl<T: Scalar> Operand<T> {
     /// A file's elements, packed in row-major order.
-    pub(crate) fn packed(device: &Device, file: TensorDescriptor, as_type: Type) -> Result<Self> {
+    pub(crate) fn packed(device: &Device, file: TaggedTensor, as_type: Type) -> Result<Self> {
         let host = row_major(elements(file, as_type)?)?;
         Ok(Self {
             device: host.to_device(device)?,
@@ -32,7 +32,7 @@ impl<T: Scalar> Operand<T> {
 }
 
 /// A file's two-byte elements of no type are taken for bf16 only if `dtype` says so.
-pub(crate) fn read(path: &Path, dtype: Option<Type>) -> Result<TensorDescriptor> {
+pub(crate) fn read(path: &Path, dtype: Option<Type>) -> Result<TaggedTensor> {
     let file = npy::read_with_bf16(path)?;
     ensure!(
         file.dtype() != DType::Bf16 || dtype == Some(Type::Bf16),
@@ -70,7 +70,7 @@ pub(crate) fn row_major<T: Scalar>(tensor: HostTensor<T>) -> Result<HostTensor<T
 }
 
 /// A file's elements as `T`, in the file's own order.
-pub(crate) fn elements<T: Scalar>(file: TensorDescriptor, as_type: Type) -> Result<HostTensor<T>> {
+pub(crate) fn elements<T: Scalar>(file: TaggedTensor, as_type: Type) -> Result<HostTensor<T>> {
     if file.dtype() == T::DTYPE && as_type != Type::Tf32 {
         return Ok(file.with_type()?.into_tensor());
     }
@@ -90,7 +90,7 @@ pub(crate) fn elements<T: Scalar>(file: TensorDescriptor, as_type: Type) -> Resu
 
 /// Visits a file's elements as they lie, and gives their order.
 fn for_each_stored(
-    file: TensorDescriptor,
+    file: TaggedTensor,
     as_type: Type,
     visit: &mut dyn FnMut(Complex64) -> Result<()>,
 ) -> Result<Order> {

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use tilewright::Complex64;
-use tilewright::host::{DType, Scalar, TensorDescriptor};
+use tilewright::host::{DType, Scalar, TaggedTensor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Type {
@@ -20,7 +20,7 @@ pub(crate) enum Type {
 
 impl Type {
     /// The type that two files share.
-    pub(crate) fn of_files(first: &TensorDescriptor, second: &TensorDescriptor) -> Result<Self> {
+    pub(crate) fn of_files(first: &TaggedTensor, second: &TaggedTensor) -> Result<Self> {
         let [a, b] = [first, second]
             .map(|file| format!("{} holds {}", file.name().unwrap_or_default(), file.dtype()));
         ensure!(

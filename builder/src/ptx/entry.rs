@@ -4,10 +4,10 @@ use std::fmt::Write;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
+use tilewright_isa::Architecture;
 
 use super::module::Item;
 use super::statement::Statement;
-use crate::arch::Arch;
 
 /// Begins the comment that lists a kernel.
 pub(crate) const LISTING: &str = "// tilewright_entry ";
@@ -20,7 +20,7 @@ pub(crate) struct Entry {
     pub(crate) path: String,
     /// The hash of its name, under which the kernel crate files it.
     key: u64,
-    pub(crate) arch: Arch,
+    pub(crate) arch: Architecture,
     threads: usize,
     cluster: usize,
     /// Zero if the author set none.
@@ -59,7 +59,7 @@ impl Entry {
         let entry = Self {
             path: format!("{module}::{}", fields.next()?),
             key: number(fields.next()?)?,
-            arch: *Arch::ALL.get(number::<usize>(fields.next()?)?)?,
+            arch: *Architecture::ALL.get(number::<usize>(fields.next()?)?)?,
             threads: number(fields.next()?)?,
             cluster: number(fields.next()?)?,
             blocks_per_sm: number(fields.next()?)?,

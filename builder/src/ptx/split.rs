@@ -11,8 +11,6 @@ use super::statement::Statement;
 use super::version::Versions;
 use super::{Entry, prune, traps};
 
-/// The first version with `wgmma` and TMA. Drivers from CUDA 12.0 on load it.
-const LOWEST_VERSION: Version = Version(8, 0);
 const SHARED_MEMORY: &str = "tilewright_shared";
 /// The only names that the driver supplies.
 const SYSTEM_CALLS: [&str; 4] = ["__assertfail", "free", "malloc", "vprintf"];
@@ -87,7 +85,7 @@ impl<'a> Splitter<'a> {
 
         let target = entry.arch.name().parse().map_err(Error::msg)?;
         let needed = reached.iter().map(|&at| self.versions.of(at, target));
-        let version = needed.fold(self.module.version.max(LOWEST_VERSION), Ord::max);
+        let version = needed.fold(self.module.version.max(Version::LOWEST), Ord::max);
         let mut text = format!("// {}, compiled by tilewright\n\n", entry.path);
         writeln!(text, ".version {version}\n.target {}", entry.arch.name())?;
         writeln!(text, ".address_size 64\n")?;

@@ -8,7 +8,7 @@ use tilewright_layout::{Descriptor, Element, RootIndex, StaticShape, Tensor, Vgp
 use super::{BroadcastsTo, Distribution, Fragment};
 use crate::ConvertFrom;
 use crate::halves::{Operation, in_both_halves, is_half, mul_add_pairs};
-use crate::math::Scalar;
+use crate::math::Summable;
 
 impl<T: Element, L: Distribution> Fragment<T, L> {
     /// Applies `function` to each element.
@@ -87,7 +87,7 @@ impl<T: Element, L: Distribution> Fragment<T, L> {
     }
 }
 
-impl<T: Scalar, L: Distribution> Fragment<T, L> {
+impl<T: Summable, L: Distribution> Fragment<T, L> {
     /// Computes `self * factors + addend`, in one instruction for each element, or for each two of
     /// `f16` or `bf16`. Each operand is spread alike, or has [one value for each row](Self::reduce_rows).
     #[inline]

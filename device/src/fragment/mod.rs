@@ -110,6 +110,7 @@ impl<T: Element, L: Distribution> Clone for Fragment<T, L> {
 impl<T: Element, L: Distribution> Copy for Fragment<T, L> {}
 
 /// The number of `Part`s in a `Whole`, which they must divide.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct Ratio<Whole, Part>(Invariant<(Whole, Part)>);
 

@@ -20,6 +20,7 @@ pub type Images = Layout<Five, Five>;
 ///
 /// `L` is one row-major [panel](crate::Panels). The images may be any view, such as every second
 /// pixel of every second row. Their channels must be whole, contiguous and aligned vectors of 16 bytes.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct TmaPixelsMut<T, L> {
     tensor_map: u64,

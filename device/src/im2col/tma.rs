@@ -193,6 +193,7 @@ impl<T: Element, L: StaticLayout> TmaPatches<T, L> {
 }
 
 /// A tile of a [`TmaPatches`].
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct PatchTile<'a, T, L> {
     patches: &'a TmaPatches<T, L>,

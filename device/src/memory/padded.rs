@@ -86,6 +86,7 @@ impl<T: Element, Rows: StaticExtent, K: StaticExtent, M: Major> StaticLayout
 /// Sums of 8 bytes are written 64 bytes to each of two rows, one apart by the tensor cores and two
 /// apart by multiply-adds. No swizzle serves both, so they are padded, and the swizzle is for
 /// reading back 64 bytes a lane.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct SumTile<T, Shape>(Invariant<(T, Shape)>);
 

@@ -3,7 +3,8 @@
 //! The contiguous mode is cut into panels 32, 64 or 128 bytes wide. Each panel is dense, and its
 //! 16-byte chunks are swizzled over eight lines.
 
-use tilewright_layout::algebra::{DynLayout, DynSwizzle, Message};
+use tilewright_layout::algebra::{DynLayout, DynSwizzle};
+use tilewright_layout::message;
 use tilewright_layout::{Descriptor, Element, Invariant, StaticExtent, StaticLayout};
 
 use crate::static_layout::{flat, pair, swizzle};
@@ -98,13 +99,12 @@ impl PanelForm {
             || !matches!(element_bytes, 1 | 2 | 4 | 8)
             || lines % 8 != 0
         {
-            Message::new()
-                .text("a tile for TMA or wgmma needs a multiple of 8 lines of a multiple of 32 bytes, but this has ")
-                .number(lines)
-                .text(" lines of ")
-                .number(along * element_bytes)
-                .text(" bytes")
-                .panic();
+            message!(
+                "a tile for TMA or wgmma needs a multiple of 8 lines of a multiple of 32 bytes, \
+                 but this has {lines} lines of {} bytes",
+                along * element_bytes
+            )
+            .panic();
         }
         let width = width_bytes / element_bytes;
         Self {
@@ -136,13 +136,10 @@ impl PanelForm {
                 return form;
             }
         }
-        Message::new()
-            .text("TMA and wgmma cannot address the shared layout ")
-            .swizzle(&swizzle)
-            .text(" o ")
-            .layout(&layout)
-            .text(": use `Panels`")
-            .panic()
+        message!(
+            "TMA and wgmma cannot address the shared layout {swizzle} o {layout}: use `Panels`"
+        )
+        .panic()
     }
 
     pub(crate) const fn panel_bytes(&self) -> usize {

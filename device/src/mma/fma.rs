@@ -10,7 +10,7 @@ use tilewright_layout::{
 };
 
 use crate::fragment::distribution;
-use crate::math::Scalar;
+use crate::math::Summable;
 use crate::static_layout::{flat, pair};
 use crate::{Distribution, Fragment, Mma};
 
@@ -66,7 +66,7 @@ distribution! {
     )
 }
 
-impl<T: Scalar + Element, Side: StaticExtent, V: StaticExtent> Fragment<T, FmaC<Side, V>> {
+impl<T: Summable + Element, Side: StaticExtent, V: StaticExtent> Fragment<T, FmaC<Side, V>> {
     /// Adds `a·bᵀ` by [`MultiplyAdd`].
     #[inline]
     pub fn gemm(&mut self, a: &Fragment<T, FmaA<Side, V>>, b: &Fragment<T, FmaB<Side, V>>) {
@@ -78,7 +78,7 @@ impl<T: Scalar + Element, Side: StaticExtent, V: StaticExtent> Fragment<T, FmaC<
 #[derive(Debug)]
 pub struct MultiplyAdd<T, Side, V>(Invariant<(T, Side, V)>);
 
-impl<T: Scalar, Side: StaticExtent, V: StaticExtent> Mma for MultiplyAdd<T, Side, V> {
+impl<T: Summable, Side: StaticExtent, V: StaticExtent> Mma for MultiplyAdd<T, Side, V> {
     type A = Fragment<T, FmaA<Side, V>>;
     type B = Fragment<T, FmaB<Side, V>>;
     type Sums = Fragment<T, FmaC<Side, V>>;

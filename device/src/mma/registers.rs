@@ -2,7 +2,8 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::algebra::{DynLayout, Message};
+use tilewright_layout::algebra::DynLayout;
+use tilewright_layout::message;
 use tilewright_layout::{Count, Element, StaticExtent, StaticShape, unroll};
 
 use super::{MmaOperand, MmaSums, MmaTile};
@@ -71,13 +72,11 @@ impl<T, L: Distribution> Count for Words<T, L> {
 impl<T, L: Distribution> Words<T, L> {
     pub(super) const fn check(registers: usize) {
         if 4 * registers != L::Values::SIZE * size_of::<T>() {
-            Message::new()
-                .text("a thread's values have ")
-                .number(L::Values::SIZE * size_of::<T>())
-                .text(" bytes, which are not ")
-                .number(registers)
-                .text(" registers of 4")
-                .panic();
+            message!(
+                "a thread's values have {} bytes, which are not {registers} registers of 4",
+                L::Values::SIZE * size_of::<T>()
+            )
+            .panic();
         }
     }
 }
@@ -150,12 +149,12 @@ where
     /// Where each part comes among a thread's values, column by column of parts.
     const ORDER: [u8; MOST_PARTS] = match Self::find_order() {
         Some(order) => order,
-        None => Message::new()
-            .text("a fragment spread as ")
-            .layout(&L::LAYOUT)
-            .text(" is not made of copies of the atom's ")
-            .layout(&P::LAYOUT)
-            .panic(),
+        None => message!(
+            "a fragment spread as {} is not made of copies of the atom's {}",
+            L::LAYOUT,
+            P::LAYOUT
+        )
+        .panic(),
     };
 
     const fn find_order() -> Option<[u8; MOST_PARTS]> {

@@ -24,6 +24,7 @@ pub struct Producer<S: Shared, Stages: Count, Threads: Count = Const<1>, Cluster
 }
 
 /// The [registers](crate::Role::registers) that suit a role in which `Threads` threads fill a pipeline.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct ProducerRegisters<Threads>(Invariant<Threads>);
 

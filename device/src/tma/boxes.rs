@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::algebra::Message;
+use tilewright_layout::message;
 use tilewright_layout::{
     Count, Descriptor, Invariant, Position, Root, Shape, StaticLayout, Tensor, unroll,
 };
@@ -36,13 +36,11 @@ impl<S: TmaStorage, D: Descriptor<Shape = <S::Staged as StaticLayout>::Shape>> B
             if let Some(wanted) = S::MODES[mode]
                 && !matches!(D::AXES.root_leaf(mode), Some(found) if found == wanted)
             {
-                Message::new()
-                    .text("the tensor's type says that mode ")
-                    .number(mode)
-                    .text(" of a TMA tile lies along its mode ")
-                    .number(wanted)
-                    .text(", but in this view it does not")
-                    .panic();
+                message!(
+                    "the tensor's type says that mode {mode} of a TMA tile lies along its mode \
+                     {wanted}, but in this view it does not"
+                )
+                .panic();
             }
             mode += 1;
         }

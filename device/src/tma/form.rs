@@ -1,6 +1,6 @@
 //! The boxes that a shared tile's layout asks of a tensor map, and the order of the map's axes.
 
-use tilewright_layout::algebra::Message;
+use tilewright_layout::message;
 use tilewright_layout::{Count, Shape, StaticLayout};
 
 use super::TmaStorage;
@@ -50,22 +50,22 @@ impl BoxForm {
         if !lines.is_multiple_of(sharers)
             || (sharers * form.boxes > 1 && !form.share_bytes.is_multiple_of(align))
         {
-            Message::new()
-                .text("TMA moves this tile in ")
-                .number(sharers * form.boxes)
-                .text(" parts, which each need whole lines and a multiple of ")
-                .number(align)
-                .text(" bytes, but have ")
-                .number(form.share_bytes)
-                .panic();
+            message!(
+                "TMA moves this tile in {} parts, which each need whole lines and a multiple of \
+                 {align} bytes, but have {}",
+                sharers * form.boxes,
+                form.share_bytes
+            )
+            .panic();
         }
         let mut axis = 0;
         while axis < form.rank {
             if form.extents[axis] > MAX_EXTENT {
-                Message::new()
-                    .text("TMA moves at most 256 along a mode of a tile at once, but this has ")
-                    .number(form.extents[axis])
-                    .panic();
+                message!(
+                    "TMA moves at most 256 along a mode of a tile at once, but this has {}",
+                    form.extents[axis]
+                )
+                .panic();
             }
             axis += 1;
         }
@@ -102,11 +102,12 @@ impl BoxForm {
                 mode += 1;
             }
             if mode == rank {
-                Message::new()
-                    .text("TMA cannot address the shared layout ")
-                    .layout(&L::LAYOUT)
-                    .text(": use `Panels`, or a layout with no gaps")
-                    .panic();
+                message!(
+                    "TMA cannot address the shared layout {}: use `Panels`, or a layout with no \
+                     gaps",
+                    L::LAYOUT
+                )
+                .panic();
             }
             (modes[axis], extents[axis], is_taken[mode]) = (mode, shape.factor(mode), true);
             stride *= extents[axis];
@@ -121,13 +122,13 @@ impl BoxForm {
         if !matches!(size_of::<T>(), 1 | 2 | 4 | 8)
             || !(extents[0] * size_of::<T>()).is_multiple_of(ALIGN)
         {
-            Message::new()
-                .text("a tile for TMA needs elements of 1, 2, 4 or 8 bytes in lines of a multiple of 16, but this has lines of ")
-                .number(extents[0])
-                .text(" elements of ")
-                .number(size_of::<T>())
-                .text(" bytes")
-                .panic();
+            message!(
+                "a tile for TMA needs elements of 1, 2, 4 or 8 bytes in lines of a multiple of \
+                 16, but this has lines of {} elements of {} bytes",
+                extents[0],
+                size_of::<T>()
+            )
+            .panic();
         }
         Self {
             rank,
@@ -165,10 +166,7 @@ impl MapAxes {
     pub(super) const fn of<S: TmaStorage, Root: Shape>() -> Self {
         let (form, modes) = (BoxForm::of::<S>(), Root::LEAVES.count());
         if modes > MAX_RANK {
-            Message::new()
-                .text("a tensor for TMA has at most 5 modes, but this has ")
-                .number(modes)
-                .panic();
+            message!("a tensor for TMA has at most 5 modes, but this has {modes}").panic();
         }
         let (mut order, mut is_taken, mut axis) = ([0; MAX_RANK], [false; MAX_RANK], 0);
         while axis < form.rank {
@@ -176,12 +174,12 @@ impl MapAxes {
                 Some(mode) if mode < modes && !is_taken[mode] => {
                     (order[axis], is_taken[mode]) = (mode, true)
                 }
-                _ => Message::new()
-                    .text("each of the ")
-                    .number(form.rank)
-                    .text(" modes of a TMA tile must lie along its own one of the tensor's ")
-                    .number(modes)
-                    .panic(),
+                _ => message!(
+                    "each of the {} modes of a TMA tile must lie along its own one of the \
+                     tensor's {modes}",
+                    form.rank
+                )
+                .panic(),
             }
             axis += 1;
         }

@@ -163,6 +163,7 @@ reductions! {
 }
 
 /// The storage that [`TmaTile::with_eviction`] gives.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Hinted<S> {
     storage: S,
@@ -170,6 +171,7 @@ pub struct Hinted<S> {
 }
 
 /// The storage that [`TmaTile::reducing`] gives.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct Reducing<S, R> {
     storage: S,

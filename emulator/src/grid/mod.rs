@@ -8,19 +8,21 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use tilewright_isa::Gpu;
+
 use schedule::Schedule;
 pub(crate) use variables::link;
 use variables::{load, place_shared};
 use worker::{Share, work};
 
 use crate::check::{Ledger, Sequences};
-use crate::launch::{Limits, registers_at_launch, volume};
+use crate::launch::{gpu_for, registers_at_launch, resident_clusters, volume};
 use crate::machine::Counter;
 use crate::program::Program;
 use crate::{ClusterOrder, Entry, Error, Launch, Memory, Module, Options, Report};
 
 /// The system keeps the start of shared memory, so a null shared address is out of bounds.
-pub(crate) const SHARED_START: u32 = 1024;
+pub(crate) const SHARED_START: u32 = Gpu::H100.limits.reserved_shared_bytes as u32;
 
 /// What all the clusters of a launch have in common.
 pub(crate) struct Grid<'a> {
@@ -29,7 +31,7 @@ pub(crate) struct Grid<'a> {
     pub(crate) entry: &'a Entry,
     pub(crate) launch: &'a Launch,
     pub(crate) options: &'a Options,
-    pub(crate) limits: &'a Limits,
+    pub(crate) gpu: &'a Gpu,
     pub(crate) cluster: [u32; 3],
     /// Each variable's address in its own state space.
     pub(crate) addresses: Vec<u64>,
@@ -64,12 +66,10 @@ pub(crate) fn run(
         let names: Vec<_> = module.entries().iter().map(|entry| &entry.name).collect();
         refuse(format!("the module's entries are {names:?}"))
     })?;
-    let (program, limits) = (&module.program, Limits::of(module.target()));
+    let (program, gpu) = (&module.program, gpu_for(module.target()));
     let mut addresses = load(module, memory)?;
     let static_shared = place_shared(program, entry, &mut addresses);
-    let cluster = launch
-        .validate(entry, limits, static_shared)
-        .map_err(refuse)?;
+    let cluster = launch.validate(entry, gpu, static_shared).map_err(refuse)?;
     let clusters = volume(launch.grid) / volume(cluster);
     let mut shuffled = Vec::new();
     if let ClusterOrder::Shuffled(seed) = options.cluster_order {
@@ -80,7 +80,15 @@ pub(crate) fn run(
     let shared_end = SHARED_START + static_shared as u32 + launch.shared_bytes;
     let registers = registers_at_launch(program, entry);
     let capacity = options.resident_clusters.map_or_else(
-        || limits.resident_clusters(volume(cluster), volume(launch.block), shared_end, registers),
+        || {
+            resident_clusters(
+                gpu,
+                volume(cluster),
+                volume(launch.block),
+                shared_end,
+                registers,
+            )
+        },
         |count| count.get() as u64,
     );
     memory.reset_watches();
@@ -95,7 +103,7 @@ pub(crate) fn run(
             entry,
             launch,
             options,
-            limits,
+            gpu,
             cluster,
             addresses: addresses.clone(),
             shared_end,
@@ -184,7 +192,7 @@ impl Grid<'_> {
     /// Why no cluster will end another's wait.
     fn explain_deadlock(&self) -> String {
         let blocks = |clusters| clusters * volume(self.cluster);
-        let (resident, gpu) = (blocks(self.capacity), self.limits.name);
+        let (resident, gpu) = (blocks(self.capacity), self.gpu.name);
         match blocks(volume(self.clusters()) - self.schedule.started()) {
             0 => "every block that has not ended is waiting".into(),
             late if self.options.resident_clusters.is_some() => format!(

@@ -49,9 +49,9 @@ impl Cluster<'_> {
             Special::LanesFrom => !(own - 1),
             Special::Processor => {
                 ((self.index * volume(grid.cluster) + rank as u64)
-                    % u64::from(grid.limits.processors())) as u32
+                    % u64::from(grid.gpu.multiprocessors())) as u32
             }
-            Special::ProcessorCount => grid.limits.processors(),
+            Special::ProcessorCount => grid.gpu.multiprocessors(),
             Special::DynamicShared => grid.launch.shared_bytes,
             Special::TotalShared => grid.shared_end - SHARED_START,
         }

@@ -3,34 +3,16 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_void};
 
+use tilewright_isa::Gpu;
+
 use crate::driver::Driver;
 use crate::{Code, Handle, Outcome, Refusal, give, give_text, pretence};
 
 /// `CU_LIMIT_STACK_SIZE`.
 const STACK_SIZE: u32 = 0;
 
-pub(crate) struct Gpu {
-    name: &'static str,
-    pub(crate) major: i32,
-    multiprocessors: i32,
-    pub(crate) shared_bytes: i32,
-}
-
 /// Two, of different architectures, so that tests meet ordinals and foreign contexts.
-static GPUS: [Gpu; 2] = [
-    Gpu {
-        name: "fake driver: an emulated H100, not a GPU",
-        major: 9,
-        multiprocessors: 132,
-        shared_bytes: 227 << 10,
-    },
-    Gpu {
-        name: "fake driver: an emulated A100, not a GPU",
-        major: 8,
-        multiprocessors: 108,
-        shared_bytes: 163 << 10,
-    },
-];
+static GPUS: [Gpu; 2] = [Gpu::H100, Gpu::A100];
 
 pub(crate) struct Context {
     ordinal: i32,
@@ -71,6 +53,18 @@ impl Driver {
 
     pub(crate) fn gpu(&self) -> Outcome<&'static Gpu> {
         gpu(self.contexts[&self.current()?].ordinal)
+    }
+
+    /// The most blocks in a cluster on the current GPU, if it has clusters.
+    pub(crate) fn cluster_blocks(&self) -> Outcome<Option<u32>> {
+        let blocks = tilewright_isa::cluster_blocks(self.gpu()?.limits.capability);
+        Ok(self.is_hopper()?.then_some(blocks as u32))
+    }
+
+    pub(crate) fn is_hopper(&self) -> Outcome<bool> {
+        Ok(tilewright_isa::is_hopper_or_later(
+            self.gpu()?.limits.capability,
+        ))
     }
 
     fn primary(&mut self, ordinal: i32) -> Outcome<(Handle, &mut Context)> {
@@ -130,7 +124,8 @@ exports! {
     }
 
     fn cuDeviceGetName(_, name: *mut c_char, len: i32, device: i32) {
-        give_text(name, len.max(0) as usize, gpu(device)?.name)
+        let text = format!("fake driver: an emulated {}, not a GPU", gpu(device)?.name);
+        give_text(name, len.max(0) as usize, &text)
     }
 
     fn cuDeviceGetAttribute(_, value: *mut i32, attribute: u32, device: i32) {
@@ -143,10 +138,10 @@ exports! {
         let gpu = gpu(device)?;
         give(value, match attribute {
             CLOCK_RATE => 1_000_000,
-            MULTIPROCESSOR_COUNT => gpu.multiprocessors,
-            COMPUTE_CAPABILITY_MAJOR => gpu.major,
+            MULTIPROCESSOR_COUNT => gpu.multiprocessors() as i32,
+            COMPUTE_CAPABILITY_MAJOR => gpu.limits.capability.0 as i32,
             COMPUTE_CAPABILITY_MINOR | MEMORY_POOLS_SUPPORTED => 0,
-            MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => gpu.shared_bytes,
+            MAX_SHARED_MEMORY_PER_BLOCK_OPTIN => gpu.limits.block_shared_bytes() as i32,
             _ => return Err(Refusal(Code::NotSupported, format!("attribute {attribute}"))),
         })
     }
@@ -176,7 +171,8 @@ exports! {
     fn cuCtxSetLimit(driver, limit: u32, value: usize) {
         require!(limit == STACK_SIZE, NotSupported, "limit {limit}");
         driver.forbid_in_any_capture(Code::CaptureUnsupported)?;
-        let (context, threads) = (driver.current()?, 2048 * driver.gpu()?.multiprocessors as usize);
+        let (context, gpu) = (driver.current()?, driver.gpu()?);
+        let threads = gpu.limits.threads() * gpu.multiprocessors() as usize;
         require!(value <= 512 << 10, InvalidValue, "a thread cannot have {value} bytes of stack");
         require!(value * threads <= crate::memory::TOTAL, OutOfMemory, "{threads} stacks of {value} bytes");
         crate::driver::find(&mut driver.contexts, context)?.stack_bytes = value;

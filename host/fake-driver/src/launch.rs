@@ -163,7 +163,8 @@ impl Driver {
             cluster.into_iter().fold(1, u32::saturating_mul),
         );
         require!(
-            self.gpu()?.major >= 9 && (1..=8).contains(&blocks),
+            self.cluster_blocks()?
+                .is_some_and(|most| (1..=most).contains(&blocks)),
             InvalidClusterSize,
             "this GPU has no cluster of {cluster:?}"
         );
@@ -185,7 +186,7 @@ impl Driver {
 
     pub(crate) fn start_early(&self, kernel: &mut Kernel) -> Outcome {
         require!(
-            self.gpu()?.major >= 9,
+            self.is_hopper()?,
             NotSupported,
             "a programmatic dependency needs compute capability 9.0"
         );

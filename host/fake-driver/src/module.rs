@@ -25,8 +25,9 @@ pub(crate) struct Function {
 
 impl Function {
     pub(crate) fn max_threads(&self) -> u32 {
-        self.entry.max_block.map_or(1024, |block| {
-            block.into_iter().fold(1, u32::saturating_mul).min(1024)
+        let most = tilewright_isa::BLOCK_THREADS as u32;
+        self.entry.max_block.map_or(most, |block| {
+            block.into_iter().fold(1, u32::saturating_mul).min(most)
         })
     }
 }
@@ -94,7 +95,7 @@ exports! {
         require!(!image.is_null(), InvalidValue, "the image is null");
         let (options, values) = (array(options, count as usize)?, array(values, count as usize)?);
         let option = |name| Some(values[options.iter().position(|&option| option == name)?]);
-        let compiled = compile(&CStr::from_ptr(image).to_string_lossy(), gpu.major);
+        let compiled = compile(&CStr::from_ptr(image).to_string_lossy(), gpu.limits.capability.0 as i32);
         // The log is the assembler's, which sees only what the driver takes for PTX.
         if let (Err(Refusal(code, problem)), Some(log), Some(size)) = (&compiled, option(JIT_ERROR_LOG_BUFFER), option(JIT_ERROR_LOG_BUFFER_SIZE_BYTES))
             && *code != Code::InvalidImage
@@ -121,7 +122,7 @@ exports! {
         let code = Arc::clone(&find(&mut driver.modules, module)?.1);
         let entry = code.entry(&name).cloned().ok_or_else(|| Refusal(Code::NotFound, format!("there is no entry `{name}`")))?;
         let (handle, has_unsized_stack) = (driver.handle(), code.stack_to_reserve(&entry).is_some());
-        driver.functions.insert(handle, Function { module, entry, max_dynamic_shared: 48 << 10, has_unsized_stack });
+        driver.functions.insert(handle, Function { module, entry, max_dynamic_shared: tilewright_isa::DEFAULT_SHARED_BYTES as u32, has_unsized_stack });
         give(function, handle)
     }
 
@@ -138,7 +139,7 @@ exports! {
 
     fn cuFuncSetAttribute(driver, function: Handle, attribute: u32, value: i32) {
         require!(attribute == MAX_DYNAMIC_SHARED_SIZE_BYTES, NotSupported, "attribute {attribute}");
-        let limit = driver.gpu()?.shared_bytes;
+        let limit = driver.gpu()?.limits.block_shared_bytes() as i32;
         require!((0..=limit).contains(&value), InvalidValue, "{value} bytes of shared memory are not from 0 to {limit}");
         driver.function(function)?.max_dynamic_shared = value as u32;
         Ok(())

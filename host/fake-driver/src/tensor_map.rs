@@ -52,7 +52,7 @@ impl Tensor<'_> {
         (extents, strides, element_strides): (*const u64, *const u64, *const u32),
         [interleave, swizzle, l2_promotion, fill]: [u32; 4],
     ) -> Outcome<Self> {
-        require!(driver.gpu()?.major >= 9, NotSupported, "tensor maps need compute capability 9.0");
+        require!(driver.is_hopper()?, NotSupported, "tensor maps need compute capability 9.0");
         require!(l2_promotion <= 3, InvalidValue, "{l2_promotion} is no L2 promotion");
         let (Some(&(element, element_bytes)), Some(&swizzle), 0, 0) = (TYPES.get(data_type as usize), SWIZZLES.get(swizzle as usize), interleave, fill) else {
             return Err(Refusal(Code::NotSupported, "this type, swizzle, interleave or fill".to_owned()));

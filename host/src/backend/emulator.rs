@@ -13,7 +13,7 @@ use tilewright_emulator::{
 use tilewright_layout::launch::{MapElement, PixelWindow, TensorMap};
 
 use super::{Backend, Block, Handle, Loaded, Object};
-use crate::launch::{Encoded, MAX_THREADS};
+use crate::launch::Encoded;
 use crate::memory::{HostBytes, Place, Space, Transfer};
 use crate::sequence::Node;
 use crate::{Error, Result};
@@ -217,12 +217,14 @@ impl Backend for Emulator {
                 format!("the module's entries are {names:?}"),
             ));
         };
-        let max_threads = declared.max_block.map_or(MAX_THREADS, |block| {
-            block
-                .iter()
-                .map(|&n| n as usize)
-                .fold(1, usize::saturating_mul)
-        });
+        let max_threads = declared
+            .max_block
+            .map_or(tilewright_isa::BLOCK_THREADS, |block| {
+                block
+                    .iter()
+                    .map(|&n| n as usize)
+                    .fold(1, usize::saturating_mul)
+            });
         let (handle, stack) = (self.handle(), module.stack_to_reserve(declared));
         self.state.lock().modules.insert(handle, (module, stack));
         Ok(Loaded {

@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use tilewright_isa::Architecture;
 use tilewright_layout::launch::Arch;
 
 pub use open::{DeviceChoice, EmulatedGpu};
@@ -98,11 +99,7 @@ impl Device {
 
     /// Whether it runs kernels compiled for `arch`.
     pub fn supports(&self, arch: Arch) -> bool {
-        match arch {
-            Arch::Sm80 => self.compute_capability() >= (8, 0),
-            Arch::Sm90a => self.compute_capability() == (9, 0),
-            _ => false,
-        }
+        Architecture::ALL[arch as usize].runs_on(self.compute_capability())
     }
 
     /// The newest architecture that it supports.
@@ -207,4 +204,13 @@ impl fmt::Debug for Device {
             .field(&self.shared.properties)
             .finish()
     }
+}
+
+#[test]
+fn each_arch_leads_to_its_own_row_of_the_table() {
+    let names = [Arch::Sm80, Arch::Sm90a].map(|arch| (arch as usize, arch.name()));
+    assert_eq!(
+        names,
+        Architecture::ALL.map(|row| (row as usize, row.name()))
+    );
 }

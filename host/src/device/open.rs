@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use tilewright_emulator::Options;
+use tilewright_isa::{Architecture, Gpu};
 use tilewright_layout::launch::Arch;
 
 use super::{Device, FIRST_EMULATOR};
@@ -69,7 +70,7 @@ impl Default for EmulatedGpu {
         Self {
             options: Options::default(),
             arch: Arch::Sm90a,
-            multiprocessors: 132,
+            multiprocessors: Gpu::H100.multiprocessors() as usize,
         }
     }
 }
@@ -137,16 +138,13 @@ impl Device {
     /// A new emulated GPU, with a memory of its own.
     pub fn emulate(gpu: EmulatedGpu) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(FIRST_EMULATOR);
-        let (capability, shared_bytes) = match gpu.arch {
-            Arch::Sm80 => ((8, 0), 163 << 10),
-            _ => ((9, 0), 227 << 10),
-        };
+        let limits = Architecture::ALL[gpu.arch as usize].gpu().limits;
         let multiprocessors = gpu.multiprocessors.max(1);
         let properties = Properties {
             name: "emulator".to_owned(),
-            capability,
+            capability: limits.capability,
             multiprocessors,
-            shared_bytes,
+            shared_bytes: limits.block_shared_bytes(),
         };
         Self::new(
             NEXT_ID.fetch_add(1, Ordering::Relaxed),

@@ -14,7 +14,6 @@ use tilewright_layout::launch::{Argument, Kernel, Ptx};
 pub use foreign::Function;
 pub use parameters::Parameters;
 use parameters::Values;
-pub(crate) use shape::MAX_THREADS;
 pub use shape::{Dim3, LaunchShape};
 
 use crate::backend::{Loaded, Object, Owner};
@@ -106,7 +105,8 @@ impl Prepared<'_> {
     /// since later kernels wait only for this one.
     #[must_use]
     pub unsafe fn start_early(mut self) -> Self {
-        self.encoded.starts_early = self.device.compute_capability() >= (9, 0);
+        self.encoded.starts_early =
+            tilewright_isa::is_hopper_or_later(self.device.compute_capability());
         self
     }
 }

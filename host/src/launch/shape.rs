@@ -3,14 +3,10 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use tilewright_isa::{BLOCK_EXTENTS, BLOCK_THREADS, GRID_EXTENTS, cluster_blocks};
+
 use super::{Code, Encoded, Parameters, Prepared};
 use crate::{Device, Error, Result};
-
-pub(crate) const MAX_THREADS: usize = 1024;
-const MAX_BLOCK: [usize; 3] = [1024, 1024, 64];
-const MAX_GRID: [usize; 3] = [i32::MAX as usize, 65535, 65535];
-/// The largest cluster that every GPU with clusters runs.
-const MAX_CLUSTER: usize = 8;
 
 /// Extents along x, y and z, from a number or a tuple or array of two or three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +79,7 @@ impl LaunchShape {
             buffers,
             ..
         } = parameters;
-        if let Some(reason) = self.problem(&device, code.loaded.max_threads.min(MAX_THREADS)) {
+        if let Some(reason) = self.problem(&device, code.loaded.max_threads.min(BLOCK_THREADS)) {
             return Err(Error::launch(&code.entry, reason));
         }
         let narrow = |extents: [usize; 3]| extents.map(|extent| extent as u32);
@@ -112,21 +108,17 @@ impl LaunchShape {
             ..
         } = *self;
         let cluster = self.cluster.unwrap_or([1; 3]);
-        let passes = |extents: [usize; 3], limits: [usize; 3]| {
-            (0..3).any(|axis| extents[axis] > limits[axis])
+        let passes = |extents: [usize; 3], limits: [u32; 3]| {
+            (0..3).any(|axis| extents[axis] > limits[axis] as usize)
         };
         let volume = |extents: [usize; 3]| extents.into_iter().fold(1, usize::saturating_mul);
-        let max_cluster = if device.compute_capability() >= (9, 0) {
-            MAX_CLUSTER
-        } else {
-            1
-        };
+        let max_cluster = cluster_blocks(device.compute_capability());
         let (name, max_shared) = (device.name(), device.max_shared_bytes());
-        Some(if passes(grid, MAX_GRID) {
-            format!("the grid {grid:?} is past the limit of {MAX_GRID:?}")
-        } else if passes(block, MAX_BLOCK) || !(1..=max_threads).contains(&volume(block)) {
+        Some(if passes(grid, GRID_EXTENTS) {
+            format!("the grid {grid:?} is past the limit of {GRID_EXTENTS:?}")
+        } else if passes(block, BLOCK_EXTENTS) || !(1..=max_threads).contains(&volume(block)) {
             format!(
-                "the block {block:?} must be within {MAX_BLOCK:?} and have 1 to {max_threads} threads"
+                "the block {block:?} must be within {BLOCK_EXTENTS:?} and have 1 to {max_threads} threads"
             )
         } else if !(1..=max_cluster).contains(&volume(cluster)) {
             format!("the cluster {cluster:?} must have 1 to {max_cluster} blocks on {name}")

@@ -24,7 +24,7 @@ use crate::kind::Kind;
 use crate::memory::Geometry;
 use crate::{
     Access, Complex32, Complex64, DType, DynTensor, Error, HostTensor, Result, Scalar,
-    TensorDescriptor, bf16, e4m3, e5m2, f16,
+    TaggedTensor, bf16, e4m3, e5m2, f16,
 };
 
 /// Reads a file of either order and byte order. The result is named after the path, and has
@@ -34,7 +34,7 @@ use crate::{
 /// # Errors
 /// [`Error::File`] if it is missing, truncated, not `.npy`, or not of a number type. For `bf16`
 /// and `e4m3`, see [`read_with_bf16`] and [`read_with_e4m3`].
-pub fn read(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
+pub fn read(path: impl AsRef<Path>) -> Result<TaggedTensor> {
     let path = path.as_ref();
     read_any(path, None).map_err(file_error(path))
 }
@@ -46,7 +46,7 @@ pub fn read(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
 ///
 /// # Errors
 /// As for [`read`].
-pub fn read_with_bf16(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
+pub fn read_with_bf16(path: impl AsRef<Path>) -> Result<TaggedTensor> {
     let path = path.as_ref();
     read_any(path, Some(DType::Bf16)).map_err(file_error(path))
 }
@@ -56,12 +56,12 @@ pub fn read_with_bf16(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
 ///
 /// # Errors
 /// As for [`read`].
-pub fn read_with_e4m3(path: impl AsRef<Path>) -> Result<TensorDescriptor> {
+pub fn read_with_e4m3(path: impl AsRef<Path>) -> Result<TaggedTensor> {
     let path = path.as_ref();
     read_any(path, Some(DType::E4m3)).map_err(file_error(path))
 }
 
-fn read_any(path: &Path, untyped: Option<DType>) -> io::Result<TensorDescriptor> {
+fn read_any(path: &Path, untyped: Option<DType>) -> io::Result<TaggedTensor> {
     let mut reader = BufReader::new(File::open(path)?);
     let (header, is_f1) = header::read(&mut reader)?;
     let file = NpyFile::with_header(header, reader);
@@ -99,7 +99,7 @@ fn read_bytes(
     path: &Path,
     is_f1: bool,
     untyped: Option<DType>,
-) -> io::Result<TensorDescriptor> {
+) -> io::Result<TaggedTensor> {
     if is_f1 {
         read_as(file, path, |FixedSizeBytes([byte])| e5m2::from_bits(byte))
     } else if untyped == Some(DType::E4m3) {
@@ -115,7 +115,7 @@ fn read_as<Stored: Deserialize, T: Scalar>(
     file: NpyFile<BufReader<File>>,
     path: &Path,
     convert: impl Fn(Stored) -> T,
-) -> io::Result<TensorDescriptor> {
+) -> io::Result<TaggedTensor> {
     let mut shape: Vec<_> = file.shape().iter().map(|&extent| extent as usize).collect();
     let geometry = Geometry::row_major(&shape);
     geometry.span_bytes(size_of::<T>()).map_err(invalid)?;
@@ -163,7 +163,7 @@ pub fn write<T: Scalar>(
     write_any(path.as_ref(), tensor.to_host()?.describe().erase())
 }
 
-fn write_any(path: &Path, mut tensor: TensorDescriptor) -> Result<()> {
+fn write_any(path: &Path, mut tensor: TaggedTensor) -> Result<()> {
     if matches!(tensor.dtype(), DType::Bf16 | DType::E4m3 | DType::E5m2) {
         tensor = tensor.convert::<f32>()?.describe().erase();
     }

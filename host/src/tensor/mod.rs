@@ -1,5 +1,6 @@
 //! Tensors of run-time rank, with their memory kind in their type.
 
+mod arc;
 mod build;
 mod copy;
 mod display;
@@ -10,14 +11,13 @@ mod lend;
 mod nalgebra;
 #[cfg(feature = "ndarray")]
 mod ndarray;
-mod shared;
 mod views;
 
 use std::marker::PhantomData;
 
+pub use arc::ArcTensor;
 pub use build::Order;
 pub use leaves::FromLeaves;
-pub use shared::SharedTensor;
 
 use crate::kind::{self, Kind};
 use crate::memory::Region;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tilewright_host::{
-    Complex32, DType, DeviceTensor, HostTensor, Result, Scalar, TensorDescriptor, bf16, f16, npy,
+    Complex32, DType, DeviceTensor, HostTensor, Result, Scalar, TaggedTensor, bf16, f16, npy,
 };
 
 use crate::{Outcome, assert_refused, device};
@@ -30,14 +30,14 @@ fn with_header(version: u8, header: &str, data: &[u8]) -> Vec<u8> {
     .concat()
 }
 
-fn read_bytes(bytes: &[u8]) -> Result<TensorDescriptor> {
+fn read_bytes(bytes: &[u8]) -> Result<TaggedTensor> {
     read_bytes_with(npy::read, bytes)
 }
 
 fn read_bytes_with(
-    read: fn(PathBuf) -> Result<TensorDescriptor>,
+    read: fn(PathBuf) -> Result<TaggedTensor>,
     bytes: &[u8],
-) -> Result<TensorDescriptor> {
+) -> Result<TaggedTensor> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("input.npy");
     fs::write(&path, bytes).unwrap();

@@ -1,7 +1,6 @@
 //! The host API, on the device that `TILEWRIGHT_DEVICE` names.
 
 mod copies;
-mod descriptors;
 mod devices;
 mod early;
 mod elements;
@@ -15,6 +14,7 @@ mod ordering;
 mod raw;
 mod sequences;
 mod sharing;
+mod tagged;
 mod tensors;
 mod timing;
 mod views;

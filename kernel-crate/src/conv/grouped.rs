@@ -16,7 +16,7 @@ where
     O: Output<f32>,
 {
     operands.for_each_piece(&mut tile, |mut piece| {
-        assert!(piece.split().1 == 1, "the plan must not be split");
+        assert!(piece.splits() == 1, "the plan must not be split");
         let sums = piece.multiply();
         piece.for_each_run(sums, |pixel, filter, run| {
             output.write((pixel, filter, 0), run)
@@ -39,10 +39,7 @@ pub fn grouped_filter_gradient<T, O>(
     O: Output<f32>,
 {
     operands.for_each_piece(&mut tile, |mut piece| {
-        let (split, splits) = piece.split();
         let sums = piece.multiply();
-        piece.for_each_total(sums, |(column, filter, group), total| {
-            output.write((column, filter, group * splits + split), [total]);
-        });
+        piece.for_each_total(sums, |place, total| output.write(place, [total]));
     });
 }

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_device::math::Scalar;
+use tilewright_device::math::Summable;
 use tilewright_device::thread::{WARP_SIZE, warp_in_columns_of};
 use tilewright_device::{
     FmaC, FmaOperandTile, Fragment, LdsTile, Major, MmaC, MmaExtent, MmaOperandTile, Ratio,
@@ -99,7 +99,7 @@ impl<T, Side, E, V> Engine<T> for MultiplyAdds<E, V>
 where
     T: Tiling<M = Side, N = Side>,
     Side: StaticExtent,
-    E: Scalar,
+    E: Summable,
     V: StaticExtent,
 {
     type Element = E;

@@ -63,6 +63,7 @@ pub type Cooperative<T, A, B> = InTeams<T, A, B, Const<1>>;
 pub type PingPong<T, A, B> = InTeams<T, A, B, Const<2>>;
 
 /// `wgmma` on the tiles `T` of `A` and `B` as they lie in shared memory, by `Teams` teams.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct InTeams<T, A, B, Teams>(PhantomData<(T, A, B, Teams)>);
 

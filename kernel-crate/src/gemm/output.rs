@@ -1,6 +1,6 @@
 //! What becomes of each element of a product.
 
-use tilewright_device::math::Scalar;
+use tilewright_device::math::Summable;
 use tilewright_device::{
     Argument, ConvertFrom, GlobalTensor, GlobalTensorMut, LdsTile, LoadRun, StoreRun, for_each_run,
 };
@@ -24,7 +24,7 @@ pub trait Output<Sum>: Argument {
 #[derive(Argument)]
 #[argument(host = LinearHost)]
 pub struct Linear<
-    Sum: Scalar + for<'a> Argument<Host<'a> = Sum>,
+    Sum: Summable + for<'a> Argument<Host<'a> = Sum>,
     Out: Element,
     F: Activate<Sum> = RunTimeActivation,
 > {
@@ -44,7 +44,7 @@ pub struct Linear<
 
 impl<Sum, Out, F> Output<Sum> for Linear<Sum, Out, F>
 where
-    Sum: Scalar + ConvertFrom<Out> + for<'a> Argument<Host<'a> = Sum>,
+    Sum: Summable + ConvertFrom<Out> + for<'a> Argument<Host<'a> = Sum>,
     Out: ConvertFrom<Sum>,
     F: Activate<Sum>,
 {

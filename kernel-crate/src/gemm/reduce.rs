@@ -1,6 +1,6 @@
 //! The second half of a product that was split along K.
 
-use tilewright_device::math::Scalar;
+use tilewright_device::math::Summable;
 use tilewright_device::{GlobalTensor, for_each_in_grid, kernel};
 use tilewright_layout::Layout;
 
@@ -11,7 +11,7 @@ pub type Partials = Layout<(usize, usize, usize, usize), (usize, usize, usize, u
 
 /// Adds up each element's partial sums in a fixed order, so that every run gives the same bits.
 #[kernel(threads = 256)]
-pub fn sum_partials<Sum: Scalar, O: Output<Sum>>(
+pub fn sum_partials<Sum: Summable, O: Output<Sum>>(
     partials: GlobalTensor<Sum, Partials>,
     mut output: O,
 ) {

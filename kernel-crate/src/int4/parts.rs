@@ -30,6 +30,7 @@ type Padded<N> = Transformed<
 /// Has [`Reduced`](crate::gemm::Reduced) add up only the first columns of tiles that are `N` wide.
 ///
 /// With one column of 16, an eighth of the sums make the trip through memory.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct FirstColumns<N>(PhantomData<N>);
 

@@ -5,6 +5,7 @@
 
 use super::coalesce::Leaves;
 use super::{AlgebraError, DynLayout, MAX_LEAVES};
+use crate::shape::gcd;
 
 /// Small enough for the compiler's interpreter.
 const MAX_STEPS: usize = 50_000;
@@ -159,13 +160,6 @@ impl Search {
         }
         Ok(false)
     }
-}
-
-pub(super) const fn gcd(mut a: usize, mut b: usize) -> usize {
-    while b != 0 {
-        (a, b) = (b, a % b);
-    }
-    a
 }
 
 /// By the extended Euclidean algorithm. `value` and `modulus` have no common factor.

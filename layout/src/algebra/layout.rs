@@ -2,8 +2,9 @@
 
 use core::fmt;
 
+use super::AlgebraError;
 use super::builder::Builder;
-use super::{AlgebraError, Message};
+use crate::message;
 
 /// The most `extent:stride` pairs that a [`DynLayout`] holds.
 pub const MAX_LEAVES: usize = 32;
@@ -72,7 +73,7 @@ impl DynLayout {
     pub const fn leaf(extent: usize, stride: usize) -> Self {
         match Self::try_leaf(extent, stride) {
             Ok(leaf) => leaf,
-            Err(error) => Message::new().error(&error).panic(),
+            Err(error) => message!("{error}").panic(),
         }
     }
 
@@ -145,7 +146,7 @@ impl DynLayout {
     pub const fn mode(&self, index: usize) -> Self {
         match self.try_mode(index) {
             Ok(mode) => mode,
-            Err(error) => Message::new().layout(self).text(": ").error(&error).panic(),
+            Err(error) => message!("{}: {error}", self).panic(),
         }
     }
 
@@ -217,7 +218,7 @@ impl DynLayout {
 
 impl fmt::Display for DynLayout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(Message::new().layout(self).as_str())
+        f.pad(message!("{}", self).as_str())
     }
 }
 

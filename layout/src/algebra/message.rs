@@ -1,4 +1,10 @@
-//! Text built in a `const fn`, so that `Display` and compile errors say the same.
+//! Text formatted in a `const fn`, so that `Display` and compile errors say the same.
+//!
+//! `const_format` does the formatting. Its `formatcp!` cannot see generic parameters or a function's
+//! arguments, which nearly every message needs, so these go through its `writec!`.
+
+use const_format::marker_traits::{FormatMarker, IsNotStdKind};
+use const_format::{Formatter, Result, StrWriter, try_, writec};
 
 use super::layout::Token;
 use super::{AlgebraError, DynLayout, DynSwizzle};
@@ -6,72 +12,57 @@ use super::{AlgebraError, DynLayout, DynSwizzle};
 /// Room for the longest layout. Text past it is dropped.
 const CAPACITY: usize = 2048;
 
-/// A message for a compile-time panic, which rustc prints on the first line of its error.
+/// `format!` for compile time, which gives a [`Message`](crate::algebra::Message).
+///
+/// It takes integers, strings, layouts, swizzles and the algebra's errors. They may be generic.
 ///
 /// ```compile_fail,E0080
-/// use tilewright_layout::algebra::{DynLayout, Message};
+/// use tilewright_layout::{StaticLayout, layout, message};
 ///
-/// const _: () = Message::new().text("cannot tile ").layout(&DynLayout::leaf(6, 1)).panic();
+/// const fn check<L: StaticLayout>(threads: usize) {
+///     if L::LAYOUT.size() % threads != 0 {
+///         message!("{threads} threads cannot share {}", L::LAYOUT).panic();
+///     }
+/// }
+///
+/// const _: () = check::<layout!(6:1)>(4); // error: 4 threads cannot share 6:1
 /// ```
+#[macro_export]
+macro_rules! message {
+    ($($format:tt)+) => {{
+        let mut message = $crate::algebra::Message::new();
+        // A message that is cut short is still worth having.
+        let _ = $crate::algebra::writec!(message.writer(), $($format)+);
+        message
+    }};
+}
+
+/// The text of [`message!`](crate::message). If it panics at compile time, rustc prints it on the
+/// first line of its error.
 #[must_use]
-pub struct Message {
-    bytes: [u8; CAPACITY],
-    len: usize,
+pub struct Message(StrWriter<[u8; CAPACITY]>);
+
+macro_rules! appenders {
+    ($($(#[$doc:meta])* $name:ident($argument:ident: $type:ty) => $value:expr;)*) => {$(
+        $(#[$doc])*
+        #[deprecated(note = "use `message!`")]
+        pub const fn $name(mut self, $argument: $type) -> Self {
+            let _ = writec!(self.writer(), "{}", $value);
+            self
+        }
+    )*};
 }
 
 impl Message {
     /// An empty message.
     #[expect(clippy::new_without_default, reason = "`Default` is not const")]
     pub const fn new() -> Self {
-        Self {
-            bytes: [0; CAPACITY],
-            len: 0,
-        }
+        Self(StrWriter::new([0; CAPACITY]))
     }
 
-    /// Adds text.
-    pub const fn text(mut self, text: &str) -> Self {
-        self.push(text.as_bytes());
-        self
-    }
-
-    /// Adds a number in decimal.
-    pub const fn number(mut self, number: usize) -> Self {
-        self.push_number(number as i128);
-        self
-    }
-
-    /// Adds a layout as `shape:stride`.
-    pub const fn layout(self, layout: &DynLayout) -> Self {
-        self.shape(layout).text(":").nested(layout, &layout.strides)
-    }
-
-    /// Adds the shape of a layout.
-    pub const fn shape(self, layout: &DynLayout) -> Self {
-        self.nested(layout, &layout.extents)
-    }
-
-    /// Adds a swizzle as `Sw<bits,base,shift>`.
-    pub const fn swizzle(self, swizzle: &DynSwizzle) -> Self {
-        let fields = [
-            swizzle.bits() as i128,
-            swizzle.base() as i128,
-            swizzle.shift() as i128,
-        ];
-        self.fill("Sw<#,#,#>", &fields)
-    }
-
-    /// Adds what `Display` says of an error.
-    pub const fn error(self, error: &AlgebraError) -> Self {
-        error.describe(self)
-    }
-
-    /// The text so far.
+    /// Its text.
     pub const fn as_str(&self) -> &str {
-        match str::from_utf8(self.bytes.split_at(self.len).0) {
-            Ok(text) => text,
-            Err(_) => panic!("only whole strings are pushed"),
-        }
+        self.0.unsize().as_str()
     }
 
     /// Panics with the text.
@@ -80,59 +71,89 @@ impl Message {
         panic!("{}", self.as_str())
     }
 
-    /// Adds `template`, with the next of `numbers` in place of each `#`.
-    pub(super) const fn fill(mut self, template: &str, numbers: &[i128]) -> Self {
-        let (template, mut i, mut next) = (template.as_bytes(), 0, 0);
-        assert!(template.is_ascii());
-        while i < template.len() {
-            if template[i] == b'#' {
-                self.push_number(numbers[next]);
-                next += 1;
-            } else {
-                self.push(&[template[i]]);
-            }
-            i += 1;
-        }
-        self
+    #[doc(hidden)]
+    pub const fn writer(&mut self) -> &mut StrWriter {
+        &mut self.0
     }
 
-    pub(super) const fn nested(mut self, layout: &DynLayout, values: &[usize]) -> Self {
+    appenders! {
+        /// Adds text.
+        text(text: &str) => text;
+        /// Adds a number in decimal.
+        number(number: usize) => number;
+        /// Adds a layout as `shape:stride`.
+        layout(layout: &DynLayout) => layout;
+        /// Adds the shape of a layout.
+        shape(layout: &DynLayout) => Nested::shape(layout);
+        /// Adds a swizzle as `Sw<bits,base,shift>`.
+        swizzle(swizzle: &DynSwizzle) => swizzle;
+        /// Adds what `Display` says of an error.
+        error(error: &AlgebraError) => error;
+    }
+}
+
+/// A number for each leaf of a layout, in that layout's parentheses.
+pub(crate) struct Nested<'a> {
+    layout: &'a DynLayout,
+    values: &'a [usize],
+}
+
+impl<'a> Nested<'a> {
+    pub(crate) const fn shape(layout: &'a DynLayout) -> Self {
+        let values = &layout.extents;
+        Self { layout, values }
+    }
+
+    pub(crate) const fn strides(layout: &'a DynLayout) -> Self {
+        let values = &layout.strides;
+        Self { layout, values }
+    }
+
+    pub(crate) const fn const_display_fmt(&self, f: &mut Formatter<'_>) -> Result {
         let (mut token, mut leaf, mut follows_mode) = (0, 0, false);
-        while token < layout.token_count {
-            let current = layout.tokens[token];
+        while token < self.layout.token_count {
+            let current = self.layout.tokens[token];
             if follows_mode && !matches!(current, Token::Close) {
-                self.push(b",");
+                try_!(f.write_str(","));
             }
-            match current {
-                Token::Open => self.push(b"("),
-                Token::Close => self.push(b")"),
+            try_!(match current {
+                Token::Open => f.write_str("("),
+                Token::Close => f.write_str(")"),
                 Token::Leaf => {
-                    self.push_number(values[leaf] as i128);
                     leaf += 1;
+                    f.write_usize_display(self.values[leaf - 1])
                 }
-            }
+            });
             follows_mode = !matches!(current, Token::Open);
             token += 1;
         }
-        self
-    }
-
-    const fn push_number(&mut self, number: i128) {
-        if number < 0 {
-            self.push(b"-");
-        }
-        let magnitude = number.unsigned_abs();
-        if magnitude >= 10 {
-            self.push_number((magnitude / 10) as i128);
-        }
-        self.push(&[b'0' + (magnitude % 10) as u8]);
-    }
-
-    const fn push(&mut self, bytes: &[u8]) {
-        if bytes.len() <= CAPACITY - self.len {
-            let free = self.bytes.split_at_mut(self.len).1;
-            free.split_at_mut(bytes.len()).0.copy_from_slice(bytes);
-            self.len += bytes.len();
-        }
+        Ok(())
     }
 }
+
+impl DynLayout {
+    #[doc(hidden)]
+    pub const fn const_display_fmt(&self, f: &mut Formatter<'_>) -> Result {
+        writec!(f, "{}:{}", Nested::shape(self), Nested::strides(self))
+    }
+}
+
+impl DynSwizzle {
+    #[doc(hidden)]
+    pub const fn const_display_fmt(&self, f: &mut Formatter<'_>) -> Result {
+        writec!(f, "Sw<{},{},{}>", self.bits(), self.base(), self.shift())
+    }
+}
+
+/// Tells `const_format` to call each type's `const_display_fmt`.
+macro_rules! formatted {
+    ($($type:ty),*) => {$(
+        #[doc(hidden)]
+        impl FormatMarker for $type {
+            type Kind = IsNotStdKind;
+            type This = Self;
+        }
+    )*};
+}
+
+formatted!(AlgebraError, DynLayout, DynSwizzle, Nested<'_>);

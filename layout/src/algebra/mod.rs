@@ -46,10 +46,13 @@ mod tiling;
 pub(crate) mod vector;
 
 pub use banks::{BankConflicts, MAX_ACCESSES, bank_conflicts, find_swizzle};
+#[doc(hidden)]
+pub use const_format::writec;
 pub use error::AlgebraError;
 pub use layout::{DynLayout, MAX_DEPTH, MAX_LEAVES, MAX_TUPLES};
 #[doc(hidden)]
 pub use message::Message;
+pub(crate) use message::Nested;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use parse::ParseError;
 pub use shared_access::SharedAccess;

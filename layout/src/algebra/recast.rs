@@ -1,8 +1,8 @@
 //! The same memory, seen as elements of another width.
 
 use super::builder::grown_size;
-use super::injective::gcd;
 use super::{AlgebraError, DynLayout};
+use crate::shape::gcd;
 
 impl DynLayout {
     /// The layout of the same bytes in elements of `to_bits`, with the same nesting. The mode of

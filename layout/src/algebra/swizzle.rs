@@ -2,7 +2,8 @@
 
 use core::fmt;
 
-use super::{AlgebraError, Message};
+use super::AlgebraError;
+use crate::message;
 
 /// CuTe's `Swizzle<bits, base, shift>`: XORs one field of an offset's bits into another.
 ///
@@ -76,7 +77,7 @@ impl DynSwizzle {
 
 impl fmt::Display for DynSwizzle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(Message::new().swizzle(self).as_str())
+        f.pad(message!("{}", self).as_str())
     }
 }
 

@@ -29,7 +29,8 @@ pub use questions::{Accesses, ConflictFree, bank_conflicts, find_swizzle, widest
 pub use tiler::{ModeTiler, Skip, StaticTiler};
 pub use value::{ModePath, ModeSizes, Zip};
 
-use crate::algebra::{AlgebraError, Message};
+use crate::algebra::AlgebraError;
+use crate::message;
 
 /// Declares static layouts, and computes them at once.
 ///
@@ -49,6 +50,6 @@ macro_rules! layouts {
 pub(crate) const fn unwrap<T: Copy>(result: Result<T, AlgebraError>) -> T {
     match result {
         Ok(value) => value,
-        Err(error) => Message::new().error(&error).panic(),
+        Err(error) => message!("{error}").panic(),
     }
 }

@@ -5,7 +5,8 @@ use core::marker::PhantomData;
 use super::tiler::{unskipped, unswizzled};
 use super::value::{Of, SizeAt, Sub, Unpack, Value};
 use super::{ModePath, ModeSizes, ModeTiler, StaticTiler, Zip, unwrap};
-use crate::algebra::{AlgebraError, DynLayout, DynSwizzle, Message};
+use crate::algebra::{AlgebraError, DynLayout, DynSwizzle, Nested};
+use crate::message;
 use crate::{Const, Selection, SizeOf, Static, StaticLayout, StaticShape, Strides};
 
 /// The result, or a compile error that gives the reason and then the first operand.
@@ -15,14 +16,7 @@ const fn answer<L: StaticLayout>(
 ) -> DynLayout {
     match result {
         Ok(layout) => layout,
-        Err(error) => Message::new()
-            .text(operation)
-            .text(" is refused: ")
-            .error(&error)
-            .text(" (of layout ")
-            .layout(&L::LAYOUT)
-            .text(")")
-            .panic(),
+        Err(error) => message!("{operation} is refused: {error} (of layout {})", L::LAYOUT).panic(),
     }
 }
 
@@ -209,13 +203,12 @@ const fn packed<S: StaticShape>() -> DynLayout {
 const fn packed_like<L: StaticLayout, S: StaticShape>() -> DynLayout {
     let packed = packed::<S>();
     if packed.size() != L::LAYOUT.size() {
-        Message::new()
-            .text("layout ")
-            .layout(&L::LAYOUT)
-            .text(" cannot take shape ")
-            .shape(&packed)
-            .text(", whose size differs")
-            .panic();
+        message!(
+            "layout {} cannot take shape {}, whose size differs",
+            L::LAYOUT,
+            Nested::shape(&packed)
+        )
+        .panic();
     }
     packed
 }

@@ -2,7 +2,8 @@
 
 use super::unwrap;
 use super::value::{SizeAt, Sub, Value};
-use crate::algebra::{DynLayout, Message, Tiler};
+use crate::algebra::{DynLayout, Tiler};
+use crate::message;
 use crate::{Const, StaticLayout, StaticShape};
 
 /// What a static layout is composed with, divided by or multiplied by.
@@ -46,12 +47,12 @@ pub trait ModeTiler: StaticTiler {
 /// The layout of `L`, for an operation that has no meaning under a swizzle.
 pub(super) const fn unswizzled<L: StaticLayout>() -> DynLayout {
     if L::SWIZZLE.bits() != 0 {
-        Message::new()
-            .text("this operation cannot take the swizzled layout ")
-            .swizzle(&L::SWIZZLE)
-            .text(" o ")
-            .layout(&L::LAYOUT)
-            .panic();
+        message!(
+            "this operation cannot take the swizzled layout {} o {}",
+            L::SWIZZLE,
+            L::LAYOUT
+        )
+        .panic();
     }
     L::LAYOUT
 }

@@ -1,7 +1,8 @@
 //! Between a layout's types, and to and from the algebra's values.
 
 use super::Layout;
-use crate::algebra::{AlgebraError, DynLayout, Message};
+use crate::algebra::{AlgebraError, DynLayout};
+use crate::message;
 use crate::{LayoutError, Shape, Strides};
 
 impl<S: Shape, D: Strides<S>> Layout<S, D> {
@@ -47,12 +48,12 @@ impl<S: Shape, D: Strides<S>> Layout<S, D> {
     pub fn try_retype<T: Shape, E: Strides<T>>(&self) -> Result<Layout<T, E>, LayoutError> {
         const {
             if S::LEAVES.count != T::LEAVES.count {
-                Message::new()
-                    .text("a layout of ")
-                    .number(S::LEAVES.count)
-                    .text(" extents cannot be retyped as one of ")
-                    .number(T::LEAVES.count)
-                    .panic();
+                message!(
+                    "a layout of {} extents cannot be retyped as one of {}",
+                    S::LEAVES.count,
+                    T::LEAVES.count
+                )
+                .panic();
             }
         }
         Layout::with_leaf_values(

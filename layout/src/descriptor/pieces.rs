@@ -1,8 +1,8 @@
 //! A static layout's leaves, cut so that each lies within one leaf of a shape.
 
-use crate::algebra::{DynLayout, MAX_LEAVES, Message};
+use crate::algebra::{DynLayout, MAX_LEAVES};
 use crate::shape::{Leaves, gcd};
-use crate::{Position, descriptor::Run};
+use crate::{Position, descriptor::Run, message};
 
 /// One digit of the position along a leaf of the shape, and the stride that it carries.
 #[derive(Clone, Copy)]
@@ -121,16 +121,12 @@ impl Pieces {
 }
 
 const fn mismatch(layout: &DynLayout, shape: &Leaves) -> ! {
-    let mut message = Message::new()
-        .text("layout ")
-        .layout(layout)
-        .text(" does not divide into the extents (");
+    let mut start = message!("layout {layout} does not divide into the extents (");
     let mut leaf = 0;
     while leaf < shape.count {
-        message = message
-            .text(if leaf == 0 { "" } else { "," })
-            .number(shape.factor[leaf]);
+        let comma = if leaf == 0 { "" } else { "," };
+        start = message!("{}{comma}{}", start.as_str(), shape.factor[leaf]);
         leaf += 1;
     }
-    message.text(")").panic()
+    message!("{})", start.as_str()).panic()
 }

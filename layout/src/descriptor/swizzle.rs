@@ -1,8 +1,8 @@
 //! Swizzles as types.
 
 use super::StaticLayout;
-use crate::Invariant;
-use crate::algebra::{DynLayout, DynSwizzle, Message};
+use crate::algebra::{DynLayout, DynSwizzle};
+use crate::{Invariant, message};
 
 /// CuTe's swizzle: `BITS` bits of an offset, above its `BASE` lowest, are xored with those that
 /// lie `SHIFT` bits higher.
@@ -30,12 +30,10 @@ impl<L: StaticLayout, const BITS: u32, const BASE: u32, const SHIFT: i32> Static
     type Shape = L::Shape;
     const LAYOUT: DynLayout = L::LAYOUT;
     const SWIZZLE: DynSwizzle = match DynSwizzle::new(BITS, BASE, SHIFT) {
-        Ok(_) if L::SWIZZLE.bits() != 0 => Message::new()
-            .text("layout ")
-            .layout(&L::LAYOUT)
-            .text(" is swizzled already")
-            .panic(),
+        Ok(_) if L::SWIZZLE.bits() != 0 => {
+            message!("layout {} is swizzled already", L::LAYOUT).panic()
+        }
         Ok(swizzle) => swizzle,
-        Err(error) => Message::new().error(&error).panic(),
+        Err(error) => message!("{error}").panic(),
     };
 }

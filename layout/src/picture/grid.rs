@@ -5,7 +5,8 @@ use core::fmt::{self, Display, Write};
 use super::{MAX_SIDE, Picture, Subject};
 use crate::algebra::shared_access::{BANK_BITS, BANKS};
 use crate::algebra::vector::lies_in_runs;
-use crate::algebra::{DynLayout, Message, SharedAccess};
+use crate::algebra::{DynLayout, Nested, SharedAccess};
+use crate::message;
 
 /// The rows or the columns.
 #[derive(Clone, Copy)]
@@ -207,7 +208,7 @@ impl<'a> Grid<'a> {
         let legend = fmt::from_fn(|f| match &self.picture.subject {
             Subject::Offsets { start } => write!(f, "from offset {start}"),
             Subject::Owners(_) => {
-                let shape = Message::new().shape(self.picture.tile.layout());
+                let shape = message!("{}", Nested::shape(self.picture.tile.layout()));
                 write!(f, "thread and value in a tile {}", shape.as_str())
             }
             Subject::Banks { element_bits } => write!(f, "banks of {element_bits}-bit elements"),

@@ -2,10 +2,9 @@
 
 use super::sealed::Sealed;
 use super::{Const, Extent, Shape, for_each_rank};
-use crate::algebra::Message;
 use crate::error::{fail, or_panic};
 use crate::position::MAX_EXTENT;
-use crate::{LayoutError, Position};
+use crate::{LayoutError, Position, message};
 
 /// An element of the shape `S`: a 1-D index, or a tuple with a coordinate for each mode.
 ///
@@ -70,12 +69,11 @@ impl<S: Shape, const N: usize> Coordinate<S> for Const<N> {
     fn locate(self, shape: S) -> Result<S::Point, LayoutError> {
         const {
             if S::Size::IS_STATIC && N >= S::Size::FACTOR {
-                Message::new()
-                    .text("index ")
-                    .number(N)
-                    .text(" is out of range for a mode of extent ")
-                    .number(S::Size::FACTOR)
-                    .panic();
+                message!(
+                    "index {N} is out of range for a mode of extent {}",
+                    S::Size::FACTOR
+                )
+                .panic();
             }
         }
         N.locate(shape)

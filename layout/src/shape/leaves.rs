@@ -67,6 +67,11 @@ impl Leaves {
 }
 
 /// The greatest common divisor, where everything divides zero.
-pub(crate) const fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
+/// The greatest common divisor. `num-integer`'s is not a `const fn`.
+#[inline]
+pub const fn gcd(mut a: usize, mut b: usize) -> usize {
+    while b != 0 {
+        (a, b) = (b, a % b);
+    }
+    a
 }

@@ -3,7 +3,8 @@
 use core::marker::PhantomData;
 
 use super::{Const, Extent, Shape, for_each_rank};
-use crate::algebra::{MAX_LEAVES, Message};
+use crate::algebra::MAX_LEAVES;
+use crate::message;
 
 /// Modes of the shape `S` in a new order and nesting, as [`modes!`](crate::modes) writes them.
 #[diagnostic::on_unimplemented(
@@ -98,11 +99,7 @@ impl Picks {
         while pick < self.count {
             if matches!(self.leaves[pick], Some(picked) if picked == leaf) {
                 if found.is_some() {
-                    Message::new()
-                        .text("the modes name leaf ")
-                        .number(leaf)
-                        .text(" of the shape twice")
-                        .panic();
+                    message!("the modes name leaf {leaf} of the shape twice").panic();
                 }
                 found = Some(pick);
             }

@@ -1,9 +1,8 @@
 //! A tensor under an equal layout of another type.
 
 use super::Tensor;
-use crate::algebra::Message;
 use crate::storage::Storage;
-use crate::{Layout, LayoutError, Root, Shape, Static, StaticLayout, Strides};
+use crate::{Layout, LayoutError, Root, Shape, Static, StaticLayout, Strides, message};
 
 impl<S: Storage, Sh: Shape, D: Strides<Sh>> Tensor<S, Layout<Sh, D>> {
     /// The same tensor with its layout in other types, as [`Layout::try_retype`] gives them.
@@ -30,17 +29,17 @@ impl<S: Storage, D: Root + StaticLayout> Tensor<S, D> {
             let same_swizzle = from.bits() == to.bits()
                 && (from.bits() == 0 || (from.base() == to.base() && from.shift() == to.shift()));
             if !same_swizzle || !D::LAYOUT.same_function(&L::LAYOUT) {
-                Message::new()
-                    .text("cannot retype layout ")
-                    .layout(&D::LAYOUT)
-                    .text(" as ")
-                    .layout(&L::LAYOUT)
-                    .text(if same_swizzle {
+                message!(
+                    "cannot retype layout {} as {}{}",
+                    D::LAYOUT,
+                    L::LAYOUT,
+                    if same_swizzle {
                         ": their offsets differ"
                     } else {
                         ": their swizzles differ"
-                    })
-                    .panic();
+                    }
+                )
+                .panic();
             }
         }
         Tensor {

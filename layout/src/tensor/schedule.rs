@@ -2,10 +2,10 @@
 
 use core::marker::PhantomData;
 
-use crate::algebra::{MAX_LEAVES, Message};
+use crate::algebra::MAX_LEAVES;
 use crate::shape::{Leaves, gcd};
 use crate::unroll::{Count, unroll};
-use crate::{Position, Shape, Threads};
+use crate::{Position, Shape, Threads, message};
 
 /// One digit of a number in a mixed radix.
 #[derive(Clone, Copy)]
@@ -49,12 +49,12 @@ impl Schedule {
             "the tile of a cooperative copy is too large"
         );
         let grid = match T::PLACES {
-            Some(places) if places.grid.count != tile.count => Message::new()
-                .text("a copy's thread layout needs an extent for each of the tile's ")
-                .number(tile.count)
-                .text(", but it has ")
-                .number(places.grid.count)
-                .panic(),
+            Some(places) if places.grid.count != tile.count => message!(
+                "a copy's thread layout needs an extent for each of the tile's {}, but it has {}",
+                tile.count,
+                places.grid.count
+            )
+            .panic(),
             Some(places) => places.grid,
             None => Leaves::NONE,
         };

@@ -1,10 +1,9 @@
 //! A tensor as vectors, and back.
 
 use super::{Tensor, View};
-use crate::algebra::Message;
 use crate::storage::{Storage, Vectors};
 use crate::transform::GroupMode;
-use crate::{Descriptor, HasMode, Lanes, Transformed};
+use crate::{Descriptor, HasMode, Lanes, Transformed, message};
 
 /// A `Tensor<S, D>` as vectors of `N` along the mode `MODE`.
 pub type VectorsOf<S, D, const MODE: usize, const N: usize> =
@@ -33,14 +32,11 @@ impl<S: Storage, D: Descriptor> Tensor<S, D> {
             let is_along = D::RUN.leaf == <D::Shape as HasMode<MODE>>::FIRST_LEAF;
             let width = if is_along { D::RUN.width } else { 1 };
             if !width.is_multiple_of(N) {
-                Message::new()
-                    .text("cannot take vectors of ")
-                    .number(N)
-                    .text(" along mode ")
-                    .number(MODE)
-                    .text(", which is known to be contiguous and aligned in runs of ")
-                    .number(width)
-                    .panic();
+                message!(
+                    "cannot take vectors of {N} along mode {MODE}, which is known to be \
+                     contiguous and aligned in runs of {width}"
+                )
+                .panic();
             }
         }
         Tensor {

@@ -1,12 +1,11 @@
 //! Transforms that give the same elements another shape.
 
 use super::{Facts, Transform, axis, counts_along_the_mode};
-use crate::algebra::Message;
 use crate::error::check_extent;
 use crate::launch::argument_by_fields;
 use crate::shape::for_each_rank;
 use crate::unroll::{LeafCount, unroll};
-use crate::{Extent, LayoutError, Position, Shape};
+use crate::{Extent, LayoutError, Position, Shape, message};
 
 /// Merges a nested mode into one extent, leftmost leaf fastest.
 ///
@@ -122,12 +121,12 @@ impl<S: Shape, Lower: Shape> Transform<Lower> for Retype<S> {
     const FACTS: Facts<Self> = {
         let (upper, lower) = (S::LEAVES, Lower::LEAVES);
         if upper.count != lower.count {
-            Message::new()
-                .text("a shape of ")
-                .number(lower.count)
-                .text(" extents cannot be retyped as one of ")
-                .number(upper.count)
-                .panic();
+            message!(
+                "a shape of {} extents cannot be retyped as one of {}",
+                lower.count,
+                upper.count
+            )
+            .panic();
         }
         let mut leaf = 0;
         while leaf < upper.count {
@@ -156,12 +155,7 @@ impl<S: Shape, Lower: Shape> Transform<Lower> for Retype<S> {
 
 const fn check_static_extent(expected: usize, found: usize) {
     if expected != found {
-        Message::new()
-            .text("an extent of ")
-            .number(expected)
-            .text(" is needed, but the mode has ")
-            .number(found)
-            .panic();
+        message!("an extent of {expected} is needed, but the mode has {found}").panic();
     }
 }
 

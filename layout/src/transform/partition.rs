@@ -3,10 +3,12 @@
 use core::marker::PhantomData;
 
 use super::{Facts, Transform};
-use crate::algebra::{DynLayout, Message};
+use crate::algebra::DynLayout;
 use crate::descriptor::Pieces;
 use crate::shape::{Leaves, gcd};
-use crate::{Coordinate, Invariant, LayoutError, Position, Static, StaticLayout, StaticShape};
+use crate::{
+    Coordinate, Invariant, LayoutError, Position, Static, StaticLayout, StaticShape, message,
+};
 
 /// The values that the thread-value layout `L` gives to one thread.
 ///
@@ -37,13 +39,12 @@ where
     type Upper = Values;
     const FACTS: Facts<Self> = {
         if L::LAYOUT.cosize() > Lower::SIZE || L::SWIZZLE.bits() != 0 {
-            Message::new()
-                .text("thread-value layout ")
-                .layout(&L::LAYOUT)
-                .text(" must be unswizzled and stay within a tile of ")
-                .number(Lower::SIZE)
-                .text(" elements")
-                .panic();
+            message!(
+                "thread-value layout {} must be unswizzled and stay within a tile of {} elements",
+                L::LAYOUT,
+                Lower::SIZE
+            )
+            .panic();
         }
         facts(&Static::<L>::PIECES, Threads::LEAVES.count, &Lower::LEAVES)
     };

@@ -3,10 +3,10 @@
 use core::marker::PhantomData;
 
 use super::{Facts, Motion, Transform};
-use crate::algebra::{MAX_LEAVES, Message};
+use crate::algebra::MAX_LEAVES;
 use crate::launch::argument_by_fields;
 use crate::shape::{Leaves, Picks};
-use crate::{Invariant, LayoutError, Position, Selection, Shape};
+use crate::{Invariant, LayoutError, Position, Selection, Shape, message};
 
 /// Puts the modes in the order and the nesting that [`modes!`](crate::modes) gives.
 ///
@@ -27,11 +27,11 @@ const fn places(picks: &Picks, lower: &Leaves) -> [Option<usize>; MAX_LEAVES] {
     while leaf < lower.count {
         places[leaf] = picks.find(leaf);
         if places[leaf].is_none() && !(lower.is_static[leaf] && lower.factor[leaf] == 1) {
-            Message::new()
-                .text("the modes leave out leaf ")
-                .number(leaf)
-                .text(" of the shape: to drop a mode, slice it at an index")
-                .panic();
+            message!(
+                "the modes leave out leaf {leaf} of the shape: to drop a mode, slice it at an \
+                 index"
+            )
+            .panic();
         }
         leaf += 1;
     }

@@ -5,10 +5,9 @@ use core::ops::{
 };
 
 use super::{Facts, Motion, Transform, Window, axis, counts_along_the_mode};
-use crate::algebra::Message;
 use crate::launch::argument_by_fields;
 use crate::shape::{for_each_rank, gcd};
-use crate::{Const, Extent, LayoutError, Position, Shape};
+use crate::{Const, Extent, LayoutError, Position, Shape, message};
 
 /// `Length` positions from `Start`. A static length stays static, and vectors survive as far as
 /// their width is known to divide both. [`range!`](crate::range) writes a wholly static one.
@@ -58,14 +57,11 @@ impl<Start: Extent, Length: Extent, Lower: Shape> Transform<Lower> for Slice<Sta
         let least_start = if Start::IS_STATIC { Start::FACTOR } else { 0 };
         let least_end = least_start.saturating_add(Length::FACTOR);
         if Length::IS_STATIC && Lower::Size::IS_STATIC && least_end > Lower::Size::FACTOR {
-            Message::new()
-                .text("range ")
-                .number(least_start)
-                .text("..")
-                .number(least_end)
-                .text(" is out of range for a mode of extent ")
-                .number(Lower::Size::FACTOR)
-                .panic();
+            message!(
+                "range {least_start}..{least_end} is out of range for a mode of extent {}",
+                Lower::Size::FACTOR
+            )
+            .panic();
         }
         // A width of zero would say that an empty slice is the whole mode.
         let width = match gcd(Start::FACTOR, Length::FACTOR) {

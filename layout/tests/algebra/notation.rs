@@ -111,16 +111,26 @@ fn the_caret_lines_up_in_long_and_broken_lines() {
 fn messages_are_written_at_compile_time() {
     const TILE: DynLayout = DynLayout::leaf(6, 2);
     const MESSAGE: Message = match TILE.try_mode(3) {
-        Err(error) => Message::new()
-            .layout(&TILE)
-            .text(" × ")
-            .number(48)
-            .text(": ")
-            .error(&error),
+        Err(error) => tilewright_layout::message!("{TILE} × {}: {error}", 48_usize),
         Ok(_) => Message::new(),
     };
     assert_eq!(
         MESSAGE.as_str(),
         "6:2 × 48: there is no mode 3 in a layout of rank 1"
+    );
+}
+
+#[test]
+#[expect(deprecated)]
+fn the_released_way_to_build_a_message_still_works() {
+    let (tile, swizzle) = (
+        layout("(4,(2,3)):(1,(4,8))"),
+        DynSwizzle::new(3, 4, -3).unwrap(),
+    );
+    let start = Message::new().swizzle(&swizzle).text(" o ").layout(&tile);
+    let message = start.text(" ").shape(&tile).text(" ").number(48);
+    assert_eq!(
+        message.as_str(),
+        "Sw<3,4,-3> o (4,(2,3)):(1,(4,8)) (4,(2,3)) 48"
     );
 }

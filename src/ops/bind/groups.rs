@@ -8,7 +8,6 @@ use super::images::{is_image, patches};
 use super::{Bind, Feed, read};
 use crate::Result;
 use crate::ops::arrangement::Deal;
-use crate::ops::conv::greatest_common_divisor;
 use crate::ops::job::{Job, SourceView, Target};
 use crate::ops::variant::FromJob;
 use crate::ops::view::Matrices;
@@ -74,7 +73,7 @@ fn target<M: Major>(Job { target, .. }: &Job) -> Option<Target> {
 
 /// The largest stride on which all of a view's pixels lie, and how many of it each mode steps by.
 fn row_steps(pixels: &Stencil) -> (usize, [usize; 4]) {
-    let pitch = (pixels.strides[..4].iter().copied()).fold(0, greatest_common_divisor);
+    let pitch = (pixels.strides[..4].iter().copied()).fold(0, tilewright_layout::gcd);
     (
         pitch,
         [0, 1, 2, 3].map(|mode| pixels.strides[mode] / pitch.max(1)),

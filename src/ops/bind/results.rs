@@ -20,9 +20,9 @@ use crate::ops::job::{Exchange, Target};
 use crate::ops::view::Matrices;
 
 /// A type that products are summed in.
-trait Summed: Scalar + tilewright_device::math::Scalar + for<'a> Argument<Host<'a> = Self> {}
+trait Summed: Scalar + tilewright_device::math::Summable + for<'a> Argument<Host<'a> = Self> {}
 
-impl<T: Scalar + tilewright_device::math::Scalar + for<'a> Argument<Host<'a> = T>> Summed for T {}
+impl<T: Scalar + tilewright_device::math::Summable + for<'a> Argument<Host<'a> = T>> Summed for T {}
 
 fn is_batch_of<Out: Scalar>(target: &Target) -> bool {
     target.d.dtype == Out::DTYPE && target.pixels.is_none()

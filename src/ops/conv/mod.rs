@@ -21,7 +21,6 @@ use self::array::Array;
 pub(super) use self::copies::Transfer;
 use self::geometry::Geometry;
 pub(super) use self::lowering::{Convolution, Lowering};
-pub(super) use self::phase::greatest_common_divisor;
 use super::Plan;
 use super::gemm::GemmInput;
 use super::options::{Options, option_methods};

@@ -4,6 +4,7 @@
 //! the stride. The pixels that share those taps are a phase, and are a convolution of stride 1.
 
 use tilewright_device::Slide;
+use tilewright_layout::gcd;
 
 use super::array::Comb;
 use crate::{Error, Result};
@@ -68,7 +69,7 @@ impl Phase {
 
     fn along(forward: Slide, extent: usize) -> Vec<Self> {
         let (stride, dilation) = (forward.stride as isize, forward.dilation);
-        let common = greatest_common_divisor(forward.stride, dilation as usize) as isize;
+        let common = gcd(forward.stride, dilation as usize) as isize;
         let period = (stride / common) as usize;
         let phase = |start: usize| {
             // At output `o`, this tap reads pixel `o·stride + shift`.
@@ -95,13 +96,5 @@ impl Phase {
             })
         };
         (0..period.min(forward.taps)).filter_map(phase).collect()
-    }
-}
-
-pub(in crate::ops) const fn greatest_common_divisor(a: usize, b: usize) -> usize {
-    if b == 0 {
-        a
-    } else {
-        greatest_common_divisor(b, a % b)
     }
 }

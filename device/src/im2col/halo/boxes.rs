@@ -1,5 +1,7 @@
 //! The host's choice of how much of a grouped convolution a block holds at once.
 
+use tilewright_layout::gcd;
+
 use super::{GRADIENT_ROWS, LANES, PIXELS, SHARED_BYTES, THREADS};
 use crate::Stencil;
 
@@ -266,8 +268,4 @@ impl Boxes {
 
 pub(super) fn product(extents: [usize; 4]) -> usize {
     extents.into_iter().fold(1, usize::saturating_mul)
-}
-
-fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

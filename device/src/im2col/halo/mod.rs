@@ -37,6 +37,7 @@ const GRADIENT_ROWS: usize = 5;
 /// With [`ByRows`] the result has a row for each pixel. With [`ByColumns`](crate::ByColumns) it has
 /// one for each column of the [`Stencil`](crate::Stencil), and is the filter's gradient. The host
 /// passes a [`HaloPlan`].
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct Halo<T, M = ByRows> {
     images: u64,
@@ -91,6 +92,7 @@ impl<T: Element, M: Major> Argument for Halo<T, M> {
 }
 
 /// The shared memory that a block works on a [`Halo`] in.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct HaloTile {
     address: u32,

@@ -15,6 +15,7 @@ use crate::{ByColumns, ByRows, ConvertFrom, Major};
 const OUTSIDE: u32 = 1;
 
 /// A thread's sums: a few rows of the result, for a run of filters.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct HaloSums([[f32; LANES]; GRADIENT_ROWS]);
 
@@ -29,6 +30,7 @@ impl HaloSums {
 }
 
 /// A box of the result's rows, for a run of filters. The whole block must make each call together.
+#[doc(hidden)]
 #[derive(Debug)]
 pub struct HaloPiece<'a, T, M> {
     halo: &'a Halo<T, M>,
@@ -83,10 +85,10 @@ where
         }
     }
 
-    /// Which part of the sums it has, and how many parts there are.
+    /// How many pieces the plan divides each sum among.
     #[inline]
-    pub fn split(&self) -> (usize, usize) {
-        (self.split as usize, self.halo.geometry.splits as usize)
+    pub fn splits(&self) -> usize {
+        self.halo.geometry.splits as usize
     }
 
     /// Brings each box that it needs into shared memory, and adds up the products.
@@ -294,7 +296,8 @@ where
     f32: ConvertFrom<T>,
 {
     /// Adds up the threads' sums in a fixed order, and visits this thread's share of the totals,
-    /// each with its (column, filter of a group, group).
+    /// each with its place in a tensor of shape (columns, filters of a group, groups·splits).
+    /// The splits are fastest.
     #[inline]
     pub fn for_each_total(
         &self,
@@ -319,10 +322,8 @@ where
                 let (group, filter) = geometry.filters.split(self.filter + lane);
                 let column = geometry.kept.place(self.origin, self.row(set, row));
                 if column.is_inside && group < geometry.groups {
-                    visit(
-                        (column.number as usize, filter as usize, group as usize),
-                        total,
-                    );
+                    let plane = group as usize * self.splits() + self.split as usize;
+                    visit((column.number as usize, filter as usize, plane), total);
                 }
             });
             sync_threads();

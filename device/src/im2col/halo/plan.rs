@@ -14,7 +14,7 @@ use super::{LANES, THREADS};
 use crate::{Argument, ByRows, Major, Patches};
 
 /// Both operands of a grouped convolution, cut into pieces: what the host passes for a
-/// [`Halo`](super::Halo).
+/// kernel that convolves in small groups.
 #[derive(Clone, Copy, Debug)]
 pub struct HaloPlan<'a, T, M = ByRows> {
     pub(super) images: DeviceSlice<'a, T>,
@@ -67,7 +67,7 @@ impl<'a, T: Element, M: Major> HaloPlan<'a, T, M> {
         plan.split(1)
     }
 
-    /// Divides each sum into parts, which [`HaloPiece::split`](super::HaloPiece::split) tells apart.
+    /// Divides each sum into parts, each with a plane of the output.
     ///
     /// # Errors
     /// If that makes more than `i32::MAX` pieces.

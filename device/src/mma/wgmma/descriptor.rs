@@ -2,10 +2,9 @@
 
 use core::marker::PhantomData;
 
-use tilewright_layout::algebra::Message;
 use tilewright_layout::storage::Storage;
 use tilewright_layout::{
-    Descriptor, Invariant, Position, Shape, Static, StaticExtent, StaticLayout, Tensor,
+    Descriptor, Invariant, Position, Shape, Static, StaticExtent, StaticLayout, Tensor, message,
 };
 
 use crate::memory::PanelForm;
@@ -178,12 +177,12 @@ where
             "the atom's `MatrixDescriptor` and the tile differ in which mode is contiguous"
         );
         if !Self::IS_K_MAJOR && !rows.is_multiple_of(Self::FORM.width) {
-            Message::new()
-                .text("an operand that is contiguous along M or N must be whole panels of its shared tile, but it has ")
-                .number(rows)
-                .text(" rows and a panel has ")
-                .number(Self::FORM.width)
-                .panic();
+            message!(
+                "an operand that is contiguous along M or N must be whole panels of its shared \
+                 tile, but it has {rows} rows and a panel has {}",
+                Self::FORM.width
+            )
+            .panic();
         }
         let units = match Self::IS_K_MAJOR {
             true => [8, STEP_BYTES / size_of::<T>()],
@@ -192,13 +191,13 @@ where
         let is_aligned =
             D::AXES.starts_at_multiple(0, units[0]) && D::AXES.starts_at_multiple(1, units[1]);
         if !D::IS_BOX && !is_aligned {
-            Message::new()
-                .text("wgmma needs this operand to start at a multiple of ")
-                .number(units[0])
-                .text(" rows and of ")
-                .number(units[1])
-                .text(" along K, and its type does not say that it does")
-                .panic();
+            message!(
+                "wgmma needs this operand to start at a multiple of {} rows and of {} along K, \
+                 and its type does not say that it does",
+                units[0],
+                units[1]
+            )
+            .panic();
         }
     }
 

@@ -55,7 +55,7 @@ pub fn multiply_add<T: Arithmetic>(a: Vector<T>, b: Vector<T>, mut c: VectorMut<
 }
 
 pub trait Arithmetic:
-    math::Scalar
+    math::Summable
     + PartialOrd
     + Add<Output = Self>
     + Sub<Output = Self>

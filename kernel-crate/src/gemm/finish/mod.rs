@@ -106,6 +106,7 @@ pub struct Slab<'a, T> {
 }
 
 /// A [`Slab`]'s part of a `Tensor<S, D>`.
+#[doc(hidden)]
 pub type SlabOf<S, D, T> =
     TileOf<S, Transformed<D, <TileD<T> as Tiler>::Tile>, (Const<64>, <T as Tiling>::N)>;
 

@@ -3,7 +3,7 @@
 use core::array;
 use core::ops::RangeFull;
 
-use tilewright_device::math::Scalar;
+use tilewright_device::math::Summable;
 use tilewright_device::thread::{Scope, fence};
 use tilewright_device::{
     Argument, Atomic, Atomics, GlobalTensorMut, MmaExtent, Part, Warpgroups, WgmmaWidth,
@@ -63,7 +63,7 @@ pub struct Reduced<Sum: Element, R: Room, F: Argument> {
 impl<T, Sum, N, R, F> Finish<T, Sum> for Reduced<Sum, R, F>
 where
     T: Tiling<N = N>,
-    Sum: Scalar + From<i8>,
+    Sum: Summable + From<i8>,
     N: WgmmaWidth,
     R: Room<Width = N>,
     F: Finish<T, Sum>,
@@ -104,7 +104,7 @@ where
     }
 }
 
-impl<Sum: Scalar, N: WgmmaWidth, R: Room<Width = N>, F: Argument> Reduced<Sum, R, F> {
+impl<Sum: Summable, N: WgmmaWidth, R: Room<Width = N>, F: Argument> Reduced<Sum, R, F> {
     /// Whether only this part is missing, which saves it the trip through memory.
     #[inline]
     fn finds_the_others_done(&mut self, slab: &Slab<'_, impl Tiling>) -> bool {

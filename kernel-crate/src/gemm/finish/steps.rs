@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use tilewright_device::math::Scalar;
+use tilewright_device::math::Summable;
 use tilewright_device::thread::fence_async_proxy_global;
 use tilewright_device::{
     Argument, GlobalTensor, RowByLanes, WarpgroupRows, WarpgroupTile, WgmmaWidth, Window,
@@ -20,7 +20,7 @@ pub struct Scale<Sum> {
     is_one: bool,
 }
 
-impl<Sum: Scalar + From<i8>> Scale<Sum> {
+impl<Sum: Summable + From<i8>> Scale<Sum> {
     /// The step for this factor.
     pub fn by(factor: Sum) -> Self {
         Self {
@@ -30,7 +30,7 @@ impl<Sum: Scalar + From<i8>> Scale<Sum> {
     }
 }
 
-impl<T: Tiling<N: WgmmaWidth>, Sum: Scalar> Step<T, Sum> for Scale<Sum>
+impl<T: Tiling<N: WgmmaWidth>, Sum: Summable> Step<T, Sum> for Scale<Sum>
 where
     Self: Argument,
 {
@@ -73,7 +73,7 @@ pub struct AddBias<A: Argument> {
     pub is_for_rows: bool,
 }
 
-impl<T: Tiling<N: WgmmaWidth>, Sum: Scalar, A: Addend<Sum>> Step<T, Sum> for AddBias<A> {
+impl<T: Tiling<N: WgmmaWidth>, Sum: Summable, A: Addend<Sum>> Step<T, Sum> for AddBias<A> {
     #[inline(always)]
     fn apply(&mut self, slab: &Slab<'_, T>, sums: Sums<T, Sum>) -> Sums<T, Sum> {
         if self.bias.is_absent() {
@@ -103,7 +103,7 @@ pub struct AddScaled<Sum: Argument, A: Argument, Width = Const<64>> {
 impl<T, Sum, A, Width> Step<T, Sum> for AddScaled<Sum, A, Width>
 where
     T: Tiling<N: WgmmaWidth>,
-    Sum: Scalar + Argument,
+    Sum: Summable + Argument,
     A: Addend<Sum>,
     Width: WgmmaWidth,
 {

@@ -13,7 +13,8 @@ pub use error::ParseError;
 pub(crate) use pointer::Pointer;
 
 use super::builder::Builder;
-use super::{DynLayout, DynSwizzle, MAX_LEAVES, Message, Tiler};
+use super::{DynLayout, DynSwizzle, MAX_LEAVES, Nested, Tiler};
+use crate::message;
 
 const MISPLACED_SKIP: Cause = Cause::Refused("'_' can stand only in a tiler or a coordinate");
 
@@ -76,7 +77,7 @@ impl Numbers {
 
 impl fmt::Display for Numbers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(Message::new().nested(&self.0, &self.0.strides).as_str())
+        f.pad(message!("{}", Nested::strides(&self.0)).as_str())
     }
 }
 

@@ -22,23 +22,23 @@ use crate::{Error, Plain, Result};
 /// assert_eq!(second.read()?[[1]], 7);
 /// # Ok::<(), tilewright_host::Error>(())
 /// ```
-pub struct SharedTensor<T, K>(Arc<RwLock<DynTensor<T, K>>>);
+pub struct ArcTensor<T, K>(Arc<RwLock<DynTensor<T, K>>>);
 
 impl<T: Plain, K: Kind> DynTensor<T, K> {
     /// Makes it a handle that can be cloned.
-    pub fn into_shared(self) -> SharedTensor<T, K> {
-        SharedTensor(Arc::new(RwLock::new(self)))
+    pub fn into_shared(self) -> ArcTensor<T, K> {
+        ArcTensor(Arc::new(RwLock::new(self)))
     }
 }
 
-impl<T: Plain, K: Kind> SharedTensor<T, K> {
+impl<T: Plain, K: Kind> ArcTensor<T, K> {
     /// Borrows the tensor for reading.
     ///
     /// # Errors
     /// [`Error::InUse`] while it is borrowed for writing.
     pub fn read(&self) -> Result<impl Deref<Target = DynTensor<T, K>> + '_> {
         self.0.try_read().ok_or(Error::InUse(
-            "a shared tensor cannot be read while it is borrowed for writing",
+            "an `ArcTensor` cannot be read while it is borrowed for writing",
         ))
     }
 
@@ -48,18 +48,18 @@ impl<T: Plain, K: Kind> SharedTensor<T, K> {
     /// [`Error::InUse`] while it is borrowed at all.
     pub fn write(&self) -> Result<impl DerefMut<Target = DynTensor<T, K>> + '_> {
         self.0.try_write().ok_or(Error::InUse(
-            "a shared tensor cannot be written while it is borrowed",
+            "an `ArcTensor` cannot be written while it is borrowed",
         ))
     }
 }
 
-impl<T, K> Clone for SharedTensor<T, K> {
+impl<T, K> Clone for ArcTensor<T, K> {
     fn clone(&self) -> Self {
         Self(Arc::clone(&self.0))
     }
 }
 
-impl<T: Plain, K: Kind> std::fmt::Debug for SharedTensor<T, K> {
+impl<T: Plain, K: Kind> std::fmt::Debug for ArcTensor<T, K> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.fmt(f)
     }

@@ -1,4 +1,4 @@
-//! What a descriptor knows at compile time.
+//! What a `TaggedTensor` knows at compile time.
 
 use crate::sealed::Sealed;
 use crate::{DType, Scalar};

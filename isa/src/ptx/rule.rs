@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use crate::target::{Target, Targets};
-use crate::{Feature, Version};
+use super::target::{Target, Targets};
+use super::{Feature, Version};
 
 #[derive(Clone)]
 pub(crate) struct Rule {

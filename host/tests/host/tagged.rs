@@ -1,7 +1,7 @@
-//! Run-time descriptors.
+//! Tensors whose type and rank are known only at run time.
 
 use tilewright_host::{
-    AnyRank, AnyType, DType, DeviceTensor, HostTensor, Rank, Scalar, TensorDescriptor, specialize,
+    AnyRank, AnyType, DType, DeviceTensor, HostTensor, Rank, Scalar, TaggedTensor, specialize,
 };
 
 use crate::{Outcome, assert_refused, device};
@@ -11,9 +11,9 @@ fn a_descriptor_holds_a_pointer_a_type_dimensions_and_strides() -> Outcome {
     let device = device();
     let owner = DeviceTensor::from_slice(&device, &[6], &[0_i16, 1, 2, 3, 4, 5])?;
     let pointer = owner.device_pointer();
-    // SAFETY: the owner outlives the descriptors, and is left alone.
+    // SAFETY: the owner outlives the tensors, and is left alone.
     let describe = |pointer| unsafe {
-        TensorDescriptor::from_raw_parts(&device, pointer, DType::I16, &[2, 2], &[1, 3])
+        TaggedTensor::from_raw_parts(&device, pointer, DType::I16, &[2, 2], &[1, 3])
     };
     let descriptor = describe(pointer + 2)?;
     assert_eq!(
@@ -36,8 +36,8 @@ fn a_descriptor_holds_a_pointer_a_type_dimensions_and_strides() -> Outcome {
 
 #[test]
 fn knowledge_is_added_with_a_check() -> Outcome {
-    type Unknown = TensorDescriptor<AnyType, AnyRank>;
-    type Known = TensorDescriptor<f32, Rank<2>>;
+    type Unknown = TaggedTensor<AnyType, AnyRank>;
+    type Known = TaggedTensor<f32, Rank<2>>;
     assert_eq!((Unknown::KNOWN_TYPE, Unknown::KNOWN_RANK), (None, None));
     assert_eq!(
         (Known::KNOWN_TYPE, Known::KNOWN_RANK),
@@ -66,9 +66,7 @@ fn knowledge_is_added_with_a_check() -> Outcome {
 
 #[test]
 fn specialising_runs_the_case_that_matches() -> Outcome {
-    fn case<T: Scalar, const N: usize, K, A>(
-        _: TensorDescriptor<T, Rank<N>, K, A>,
-    ) -> (DType, usize) {
+    fn case<T: Scalar, const N: usize, K, A>(_: TaggedTensor<T, Rank<N>, K, A>) -> (DType, usize) {
         (T::DTYPE, N)
     }
     let mut tensor = DeviceTensor::<i32>::zeros(&device(), &[1, 2, 3])?;
@@ -88,5 +86,17 @@ fn specialising_runs_the_case_that_matches() -> Outcome {
         TypeMismatch,
         "rank 1 or 2"
     );
+    Ok(())
+}
+
+#[test]
+#[expect(deprecated)]
+fn the_released_names_still_work() -> tilewright_host::Result<()> {
+    use tilewright_host::{SharedTensor, TensorDescriptor, kind};
+
+    let any: TensorDescriptor = HostTensor::<f32>::zeros(&[2])?.describe().erase();
+    assert_eq!(any.dtype(), DType::F32);
+    let handle: SharedTensor<f32, kind::Host> = HostTensor::zeros(&[3])?.into_shared();
+    assert_eq!(handle.read()?.shape(), [3]);
     Ok(())
 }

@@ -35,20 +35,20 @@ use crate::{
 /// What is known cannot be replaced:
 ///
 /// ```compile_fail,E0599
-/// fn retype(known: tilewright_host::TensorDescriptor<f32>) {
+/// fn retype(known: tilewright_host::TaggedTensor<f32>) {
 ///     known.with_type::<i32>();
 /// }
 /// ```
-pub struct TensorDescriptor<T = AnyType, R = AnyRank, K = kind::Host, A = Owned> {
+pub struct TaggedTensor<T = AnyType, R = AnyRank, K = kind::Host, A = Owned> {
     tensor: DynTensor<T, K, A>,
     dtype: DType,
     rank: PhantomData<R>,
 }
 
 impl<T: Scalar, K: Kind, A: Access> DynTensor<T, K, A> {
-    /// Makes it a descriptor of known type.
-    pub fn describe(self) -> TensorDescriptor<T, AnyRank, K, A> {
-        TensorDescriptor {
+    /// Makes it a [`TaggedTensor`] of known type.
+    pub fn describe(self) -> TaggedTensor<T, AnyRank, K, A> {
+        TaggedTensor {
             tensor: self,
             dtype: T::DTYPE,
             rank: PhantomData,
@@ -56,7 +56,7 @@ impl<T: Scalar, K: Kind, A: Access> DynTensor<T, K, A> {
     }
 }
 
-impl<T: Knowledge<DType>, R: Knowledge<usize>, K: Kind, A: Access> TensorDescriptor<T, R, K, A> {
+impl<T: Knowledge<DType>, R: Knowledge<usize>, K: Kind, A: Access> TaggedTensor<T, R, K, A> {
     /// The element type, if it is known at compile time.
     pub const KNOWN_TYPE: Option<DType> = T::KNOWN;
     /// The rank, if it is known at compile time.
@@ -96,15 +96,15 @@ impl<T: Knowledge<DType>, R: Knowledge<usize>, K: Kind, A: Access> TensorDescrip
     }
 
     /// Borrows it for reading.
-    pub fn view(&self) -> TensorDescriptor<T, R, K, Borrowed<'_>> {
-        // SAFETY: the view borrows this descriptor.
-        unsafe { TensorDescriptor::from_region(self.tensor.region.clone(), self.dtype) }
+    pub fn view(&self) -> TaggedTensor<T, R, K, Borrowed<'_>> {
+        // SAFETY: the view borrows this tensor.
+        unsafe { TaggedTensor::from_region(self.tensor.region.clone(), self.dtype) }
     }
 
     /// Forgets what is known at compile time.
-    pub fn erase(self) -> TensorDescriptor<AnyType, AnyRank, K, A> {
+    pub fn erase(self) -> TaggedTensor<AnyType, AnyRank, K, A> {
         // SAFETY: it claims nothing.
-        unsafe { TensorDescriptor::from_region(self.tensor.region, self.dtype) }
+        unsafe { TaggedTensor::from_region(self.tensor.region, self.dtype) }
     }
 
     /// A row-major host copy with each element [cast](Scalar::cast) to `U`.
@@ -165,26 +165,26 @@ fn alternatives(values: &[impl ToString]) -> String {
     }
 }
 
-impl<R: Knowledge<usize>, K: Kind, A: Access> TensorDescriptor<AnyType, R, K, A> {
+impl<R: Knowledge<usize>, K: Kind, A: Access> TaggedTensor<AnyType, R, K, A> {
     /// Adds its element type to what is known.
     ///
     /// # Errors
     /// If it has another.
-    pub fn with_type<T: Scalar>(self) -> Result<TensorDescriptor<T, R, K, A>> {
+    pub fn with_type<T: Scalar>(self) -> Result<TaggedTensor<T, R, K, A>> {
         self.check(&[T::DTYPE], &[])?;
         // SAFETY: the type was checked.
-        Ok(unsafe { TensorDescriptor::from_region(self.tensor.region, self.dtype) })
+        Ok(unsafe { TaggedTensor::from_region(self.tensor.region, self.dtype) })
     }
 }
 
-impl<T: Knowledge<DType>, K: Kind, A: Access> TensorDescriptor<T, AnyRank, K, A> {
+impl<T: Knowledge<DType>, K: Kind, A: Access> TaggedTensor<T, AnyRank, K, A> {
     /// Adds its rank to what is known.
     ///
     /// # Errors
     /// If it has another.
-    pub fn with_rank<const N: usize>(self) -> Result<TensorDescriptor<T, Rank<N>, K, A>> {
+    pub fn with_rank<const N: usize>(self) -> Result<TaggedTensor<T, Rank<N>, K, A>> {
         self.check(&[], &[N])?;
-        Ok(TensorDescriptor {
+        Ok(TaggedTensor {
             tensor: self.tensor,
             dtype: self.dtype,
             rank: PhantomData,
@@ -192,21 +192,21 @@ impl<T: Knowledge<DType>, K: Kind, A: Access> TensorDescriptor<T, AnyRank, K, A>
     }
 }
 
-impl<T: Knowledge<DType>, const N: usize, K: Kind, A: Access> TensorDescriptor<T, Rank<N>, K, A> {
+impl<T: Knowledge<DType>, const N: usize, K: Kind, A: Access> TaggedTensor<T, Rank<N>, K, A> {
     /// Its shape, as an array.
     pub fn extents(&self) -> [usize; N] {
         std::array::from_fn(|axis| self.shape()[axis])
     }
 }
 
-impl<T: Scalar, R, K, A> TensorDescriptor<T, R, K, A> {
+impl<T: Scalar, R, K, A> TaggedTensor<T, R, K, A> {
     /// The tensor that it describes.
     pub fn into_tensor(self) -> DynTensor<T, K, A> {
         self.tensor
     }
 }
 
-impl<T: Scalar, R, K, A> Deref for TensorDescriptor<T, R, K, A> {
+impl<T: Scalar, R, K, A> Deref for TaggedTensor<T, R, K, A> {
     type Target = DynTensor<T, K, A>;
 
     fn deref(&self) -> &Self::Target {
@@ -214,7 +214,7 @@ impl<T: Scalar, R, K, A> Deref for TensorDescriptor<T, R, K, A> {
     }
 }
 
-impl TensorDescriptor<AnyType, AnyRank, kind::Device, BorrowedMut<'_>> {
+impl TaggedTensor<AnyType, AnyRank, kind::Device, BorrowedMut<'_>> {
     /// Describes device memory that someone else owns.
     ///
     /// # Errors
@@ -236,7 +236,7 @@ impl TensorDescriptor<AnyType, AnyRank, kind::Device, BorrowedMut<'_>> {
 }
 
 impl<T: Knowledge<DType>, R: Knowledge<usize>, K: Kind, A: Access> fmt::Debug
-    for TensorDescriptor<T, R, K, A>
+    for TaggedTensor<T, R, K, A>
 {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(

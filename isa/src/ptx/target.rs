@@ -11,6 +11,13 @@ pub struct Target {
     suffix: Option<char>,
 }
 
+impl Target {
+    /// The compute capability that it is named after.
+    pub fn capability(self) -> (u32, u32) {
+        (self.number / 10, self.number % 10)
+    }
+}
+
 /// The targets that have a feature.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Targets {

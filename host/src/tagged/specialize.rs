@@ -1,6 +1,6 @@
-//! Dispatch from a descriptor to generic code.
+//! Dispatch from a `TaggedTensor` to generic code.
 
-/// Runs code on a [`TensorDescriptor`](crate::TensorDescriptor) with its type, its rank or both made known, and gives the
+/// Runs code on a [`TaggedTensor`](crate::TaggedTensor) with its type, its rank or both made known, and gives the
 /// code's value in a [`Result`](crate::Result). The code is compiled for each listed case.
 ///
 /// ```
@@ -19,28 +19,28 @@
 /// ```
 #[macro_export]
 macro_rules! specialize {
-    ($descriptor:expr, types $types:tt, ranks $ranks:tt, |$typed:pat_param| $body:expr) => {
-        $crate::specialize!($descriptor, types $types, |typed| {
+    ($tensor:expr, types $types:tt, ranks $ranks:tt, |$typed:pat_param| $body:expr) => {
+        $crate::specialize!($tensor, types $types, |typed| {
             $crate::specialize!(typed, ranks $ranks, |$typed| $body)
         })
         .flatten()
     };
-    ($descriptor:expr, types [$($type:ty),+ $(,)?], |$typed:pat_param| $body:expr) => {{
-        let descriptor = $descriptor;
-        match descriptor.check(&[$(<$type as $crate::Scalar>::DTYPE),+], &[]) {
+    ($tensor:expr, types [$($type:ty),+ $(,)?], |$typed:pat_param| $body:expr) => {{
+        let tensor = $tensor;
+        match tensor.check(&[$(<$type as $crate::Scalar>::DTYPE),+], &[]) {
             Err(error) => Err(error),
-            $(Ok(()) if descriptor.dtype() == <$type as $crate::Scalar>::DTYPE => {
-                $crate::specialize!(@run descriptor.with_type::<$type>(), $typed, $body)
+            $(Ok(()) if tensor.dtype() == <$type as $crate::Scalar>::DTYPE => {
+                $crate::specialize!(@run tensor.with_type::<$type>(), $typed, $body)
             })+
             Ok(()) => unreachable!("the type was checked"),
         }
     }};
-    ($descriptor:expr, ranks [$($rank:literal),+ $(,)?], |$typed:pat_param| $body:expr) => {{
-        let descriptor = $descriptor;
-        match descriptor.check(&[], &[$($rank),+]) {
+    ($tensor:expr, ranks [$($rank:literal),+ $(,)?], |$typed:pat_param| $body:expr) => {{
+        let tensor = $tensor;
+        match tensor.check(&[], &[$($rank),+]) {
             Err(error) => Err(error),
-            $(Ok(()) if descriptor.rank() == $rank => {
-                $crate::specialize!(@run descriptor.with_rank::<$rank>(), $typed, $body)
+            $(Ok(()) if tensor.rank() == $rank => {
+                $crate::specialize!(@run tensor.with_rank::<$rank>(), $typed, $body)
             })+
             Ok(()) => unreachable!("the rank was checked"),
         }
