@@ -95,6 +95,15 @@ fn a_bad_name_is_refused_and_nothing_is_made() {
         let (status, text) = new(folder.path(), name);
         assert!(status == Some(1) && text.contains(cause), "{name}: {text}");
     }
+    for (name, cause) in [
+        ("lambda", "uses that name"),
+        ("tvm-ffi", "uses that name"),
+        ("op-", "must end with"),
+    ] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tilewright"));
+        let (status, text) = outcome(command.args(["new", "--python", name]).current_dir(&folder));
+        assert!(status == Some(1) && text.contains(cause), "{name}: {text}");
+    }
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }
 

@@ -6,22 +6,50 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
+/// Files, each with its text from a folder here. Some have a suffix there, or tools would act on them.
 macro_rules! template {
-    ($($file:literal $($suffix:literal)?),*) => {
-        [$(($file, include_str!(concat!("template/", $file $(, $suffix)?))),)*]
+    ($folder:literal: $($file:literal $($suffix:literal)?),*) => {
+        &[$(($file, include_str!(concat!($folder, $file $(, $suffix)?))),)*]
     };
 }
 
-/// A manifest has another name here, or cargo would take its folder for a package.
-const TEMPLATE: [(&str, &str); 5] = template!(
+const COMMON: &[(&str, &str)] = template!("template/":
     "Cargo.toml" ".in",
     "build.rs",
-    "src/main.rs",
     "kernels/Cargo.toml" ".in",
     "kernels/src/lib.rs"
 );
-const VERBATIM: [(&str, &str); 2] = [
-    (".gitignore", "target/\n"),
+
+/// What differs between the kinds of project.
+struct Kind {
+    files: &'static [(&'static str, &'static str)],
+    /// The manifest's `[lib]`.
+    library: &'static str,
+    features: &'static str,
+    first_step: &'static str,
+}
+
+const RUST: Kind = Kind {
+    files: template!("template/": "src/main.rs"),
+    library: "",
+    features: r#""report""#,
+    first_step: "`cargo test`",
+};
+const PYTHON: Kind = Kind {
+    files: template!("template/python/":
+        "pyproject.toml" ".in",
+        "src/lib.rs",
+        "src/main.rs",
+        "python/module/__init__.py",
+        "python/module/py.typed",
+        "tests/test_transpose.py" ".in"
+    ),
+    library: "\n[lib]\nname = \"exported\"\ncrate-type = [\"cdylib\", \"lib\"]\n",
+    features: r#""ffi", "report""#,
+    first_step: "`pip install .` and `pytest`",
+};
+const VERBATIM: &[(&str, &str)] = &[
+    (".gitignore", "target/\n__pycache__/\n_native/\n"),
     (
         "rust-toolchain.toml",
         include_str!("../../../rust-toolchain.toml"),
@@ -56,6 +84,10 @@ const RESERVED: [&str; 11] = [
     "super",
     "test",
 ];
+/// Python's keywords, and names that the project imports or that PyTorch has operations under.
+const RESERVED_IN_PYTHON: &str = "False None True and as assert async await break class continue def del elif else \
+    except finally for from global if import in is lambda nonlocal not or pass raise return try while with yield \
+    aten cffi exported numpy os pathlib prim prims pytest sys torch tvm_ffi typing";
 const LONGEST_NAME: usize = 64;
 
 /// Writes a project with a kernel, a build script and tests, which needs no GPU
@@ -66,19 +98,29 @@ pub(crate) struct Arguments {
     /// The folder to make. Its last part names the package
     #[arg(value_name = "NAME")]
     folder: PathBuf,
+    /// Makes it a Python package, whose kernel is a PyTorch operation
+    #[arg(long)]
+    python: bool,
 }
 
-pub(crate) fn run(Arguments { folder }: &Arguments, out: &mut dyn Write) -> Result<()> {
+pub(crate) fn run(Arguments { folder, python }: &Arguments, out: &mut dyn Write) -> Result<()> {
     ensure!(
         folder.symlink_metadata().is_err(),
         "{} already exists: choose a new name",
         folder.display()
     );
     let name = package_name(folder)?;
+    let (kind, module) = match python {
+        true => (PYTHON, module_name(name)?),
+        false => (RUST, String::new()),
+    };
     let patches = patches(&SOURCES)?;
     // The folders go in last, so that nothing in them is taken for a placeholder.
     let fill = |text: &str| {
         text.replace("@NAME@", name)
+            .replace("@MODULE@", &module)
+            .replace("@LIBRARY@", kind.library)
+            .replace("@FEATURES@", kind.features)
             .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
             .replace("@PATCHES@", &patches)
     };
@@ -87,8 +129,8 @@ pub(crate) fn run(Arguments { folder }: &Arguments, out: &mut dyn Write) -> Resu
     parent
         .and_then(|()| fs::create_dir(folder))
         .with_context(|| format!("cannot make the folder {}", folder.display()))?;
-    for (file, text) in TEMPLATE.into_iter().chain(VERBATIM) {
-        let path = folder.join(file);
+    for (file, text) in [COMMON, kind.files, VERBATIM].concat() {
+        let path = folder.join(file.replace("/module/", &format!("/{module}/")));
         let written = fs::create_dir_all(path.parent().unwrap_or(folder))
             .and_then(|()| fs::write(&path, fill(text)));
         if written.is_err() {
@@ -99,8 +141,9 @@ pub(crate) fn run(Arguments { folder }: &Arguments, out: &mut dyn Write) -> Resu
     }
     Ok(writeln!(
         out,
-        "wrote {}: run `cargo test` there, then edit kernels/src/lib.rs",
-        folder.display()
+        "wrote {}: run {} there, then edit kernels/src/lib.rs",
+        folder.display(),
+        kind.first_step
     )?)
 }
 
@@ -125,6 +168,19 @@ fn package_name(folder: &Path) -> Result<&str> {
         return Ok(name);
     };
     bail!("`{}` cannot name a package: {problem}", last.display())
+}
+
+fn module_name(package: &str) -> Result<String> {
+    let name = package.replace('-', "_");
+    ensure!(
+        !name.ends_with('_'),
+        "`{package}` cannot name a Python package: it must end with a letter or a digit"
+    );
+    ensure!(
+        !RESERVED_IN_PYTHON.split(' ').any(|word| word == name),
+        "`{package}` cannot name a Python package: Python or the project uses that name"
+    );
+    Ok(name)
 }
 
 /// The lines of a `[patch]` table.
