@@ -59,6 +59,9 @@ struct OperationsPage;
 #[cfg(all(doctest, feature = "attention"))]
 #[doc = include_str!("../docs/attention.md")]
 struct AttentionPage;
+#[cfg(all(doctest, feature = "ffi"))]
+#[doc = include_str!("../docs/python.md")]
+struct PythonPage;
 
 #[cfg(all(doctest, feature = "fp8"))]
 #[doc = include_str!("../docs/fp8.md")]
