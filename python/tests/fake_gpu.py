@@ -26,7 +26,9 @@ class FakeGpu:
     def __init__(self):
         with tempfile.TemporaryDirectory() as folder:
             source, built = Path(__file__).with_name("pretend_cuda.c"), Path(folder, "pretend_cuda.so")
-            subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-I", find_dlpack_include_path(), source, "-o", built], check=True)
+            subprocess.run(
+                ["cc", "-O2", "-shared", "-fPIC", "-I", find_dlpack_include_path(), source, "-o", built], check=True
+            )
             shim = ctypes.CDLL(built)
         shim.pretend.restype = c_void_p
         original = pythonapi.PyCapsule_GetPointer(py_object(torch.Tensor.__dlpack_c_exchange_api__), _CAPSULE)

@@ -27,7 +27,9 @@ KEPT = []
 
 def described(array, shape, strides=None, byte_offset=0, device_type=1, code=2):
     shape, strides = (values and (c_int64 * len(values))(*values) for values in (shape, strides))
-    managed = Managed(array.ctypes.data, device_type, 0, len(shape), code, 8 * array.itemsize, 1, shape, strides, byte_offset)
+    managed = Managed(
+        array.ctypes.data, device_type, 0, len(shape), code, 8 * array.itemsize, 1, shape, strides, byte_offset
+    )
     KEPT.append((array, managed))
     return tvm_ffi.from_dlpack(capsule(ctypes.addressof(managed), b"dltensor"))
 

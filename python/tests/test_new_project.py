@@ -72,7 +72,9 @@ def test_the_project_installs_and_passes_and_its_mistakes_are_exceptions():
     def install_and_test(*tests):
         install = ["pip", "install", "--no-build-isolation", "--no-deps", "--upgrade", "--target", site, "."]
         for command in install, ["pytest", *tests]:
-            done = subprocess.run([sys.executable, "-m", *command], cwd=project, env=environment, capture_output=True, text=True)
+            done = subprocess.run(
+                [sys.executable, "-m", *command], cwd=project, env=environment, capture_output=True, text=True
+            )
             assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 

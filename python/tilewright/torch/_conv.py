@@ -25,6 +25,7 @@ from ._common import (
 from ._window import Sizes, result_shape, window_of
 
 _DTYPES = (torch.bfloat16, torch.float16, torch.float32)
+_SETTINGS = torch.backends.cudnn.conv  # type: ignore[attr-defined]
 _forward, _of_input, _of_filter = library.conv, library.conv_input_gradient, library.conv_filter_gradient
 
 
@@ -73,9 +74,10 @@ def _is_channels_last(tensor: Tensor) -> bool:
 
 def _strides(shape: Sequence[int], is_channels_last: bool) -> tuple[int, ...]:
     order = (0, *range(2, len(shape)), 1) if is_channels_last else range(len(shape))
-    strides, step = [0] * len(shape), 1
+    strides = [0] * len(shape)
+    step: Any = 1
     for axis in reversed(order):
-        strides[axis], step = step, step * torch.sym_max(shape[axis], 1)  # type: ignore[no-untyped-call]
+        strides[axis], step = step, step * torch.sym_max(shape[axis], 1)
     return tuple(strides)
 
 
@@ -110,7 +112,9 @@ _cached_layout = lru_cache(4096)(_layout)
 _cached_shape = lru_cache(1024)(Shape)
 
 
-def _result(layout: Any, x: Tensor, w: Tensor, bias: Tensor | None, window: Sequence[int], activation: str | None) -> Tensor:
+def _result(
+    layout: Any, x: Tensor, w: Tensor, bias: Tensor | None, window: Sequence[int], activation: str | None
+) -> Tensor:
     of_bias, bias_dtype = (None, None) if bias is None else (bias.shape, bias.dtype)
     is_channels_last = x.dim() > 2 and (_is_channels_last(x) or _is_channels_last(w))
     shapes, dtypes = (x.shape, w.shape, of_bias), (x.dtype, w.dtype, bias_dtype)
@@ -118,7 +122,7 @@ def _result(layout: Any, x: Tensor, w: Tensor, bias: Tensor | None, window: Sequ
 
 
 def _queue(function: Any, operands: tuple[Any, ...], window: Sequence[int], out: Tensor) -> Tensor:
-    tf32 = out.dtype == torch.float32 and out.is_cuda and torch.backends.cudnn.conv.fp32_precision == "tf32"
+    tf32 = out.dtype == torch.float32 and out.is_cuda and _SETTINGS.fp32_precision == "tf32"
     launch(function, *operands, _cached_shape(tuple(window)), tf32, out)
     return out
 
@@ -133,15 +137,21 @@ def _run_conv(x: Tensor, w: Tensor, bias: Tensor | None, window: Sequence[int], 
     return _queue(_forward, (x, w, bias, activation), window, _result(_cached_layout, x, w, bias, window, activation))
 
 
-def _fake_gradient(first: Tensor, second: Tensor, shape: Sequence[int], window: Sequence[int], channels_last: bool) -> Tensor:
+def _fake_gradient(
+    first: Tensor, second: Tensor, shape: Sequence[int], window: Sequence[int], channels_last: bool
+) -> Tensor:
     return first.new_empty_strided(shape, _strides(shape, channels_last))
 
 
-def _run_input_gradient(dy: Tensor, w: Tensor, shape: Sequence[int], window: Sequence[int], channels_last: bool) -> Tensor:
+def _run_input_gradient(
+    dy: Tensor, w: Tensor, shape: Sequence[int], window: Sequence[int], channels_last: bool
+) -> Tensor:
     return _queue(_of_input, (dy, w), window, _fake_gradient(dy, w, shape, window, channels_last))
 
 
-def _run_filter_gradient(x: Tensor, dy: Tensor, shape: Sequence[int], window: Sequence[int], channels_last: bool) -> Tensor:
+def _run_filter_gradient(
+    x: Tensor, dy: Tensor, shape: Sequence[int], window: Sequence[int], channels_last: bool
+) -> Tensor:
     return _queue(_of_filter, (x, dy), window, _fake_gradient(x, dy, shape, window, channels_last))
 
 

@@ -109,9 +109,7 @@ def _result_dtype(
 _cached_shape, _cached_dtype = lru_cache(4096)(_result_shape), lru_cache(256)(_result_dtype)
 
 
-def _fake(
-    a: Tensor, b: Tensor, bias: Tensor | None, activation: str | None, out_dtype: torch.dtype | None
-) -> Tensor:
+def _fake(a: Tensor, b: Tensor, bias: Tensor | None, activation: str | None, out_dtype: torch.dtype | None) -> Tensor:
     check_devices(a=a, b=b, bias=bias)
     dtype = _result_dtype(a.dtype, b.dtype, None if bias is None else bias.dtype, activation, out_dtype)
     return a.new_empty(_result_shape(a.shape, b.shape, None if bias is None else bias.shape), dtype=dtype)

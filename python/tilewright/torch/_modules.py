@@ -22,7 +22,9 @@ def _convolve(self: Any, input: Tensor, weight: Tensor, bias: Tensor | None) -> 
     padding = self.padding
     if self.padding_mode != "zeros":
         input, padding = F.pad(input, self._reversed_padding_repeated_twice, mode=self.padding_mode), 0
-    return conv(input, weight, bias=bias, stride=self.stride, padding=padding, dilation=self.dilation, groups=self.groups)
+    return conv(
+        input, weight, bias=bias, stride=self.stride, padding=padding, dilation=self.dilation, groups=self.groups
+    )
 
 
 class Conv1d(nn.Conv1d):

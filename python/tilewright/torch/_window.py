@@ -48,7 +48,12 @@ def result_shape(x: Sequence[int], w: Sequence[int], window: Sequence[int]) -> t
     strides, before, after, dilations = (tuple(window[1 + part * axes :][:axes]) for part in range(4))
     if len(x) != len(w):
         raise ValueError(f"`x` has shape {x}, but for `w` of shape {w} must have {axes + 1} or {axes + 2} axes")
-    limits = ("groups", (groups,), 1), ("stride", strides, 1), ("dilation", dilations, 1), ("padding", before + after, 0)
+    limits = (
+        ("groups", (groups,), 1),
+        ("stride", strides, 1),
+        ("dilation", dilations, 1),
+        ("padding", before + after, 0),
+    )
     for name, values, least in limits:
         for value in values:
             if value < least:
