@@ -1,11 +1,11 @@
 //! Convolution and its gradients, on tensors with PyTorch's order of axes.
 
 use tilewright::ffi::{AnyInput, AnyOutput, Error, Output, Result};
-use tilewright::host::{Access, DType, DynTensor, Scalar, kind};
+use tilewright::host::{Access, DynTensor, Scalar, kind};
 use tilewright::{Activation, Conv, ConvInput, ConvPass, Stream, bf16, f16};
 
-use crate::activation_named;
 use crate::recipes::{Key, run_cached};
+use crate::{activation_named, with_type};
 
 tilewright::export!(
     conv(x, w, bias, activation, window, tf32, out, workspace),
@@ -23,7 +23,6 @@ struct Request<'a> {
     tf32: bool,
 }
 
-#[allow(clippy::too_many_arguments, reason = "they are the foreign caller's")]
 fn conv<'a>(
     stream: &Stream,
     x: AnyInput<'a>,
@@ -70,14 +69,7 @@ gradients! {
 
 impl Request<'_> {
     fn run(self, stream: &Stream, out: AnyOutput, workspace: Option<Output<u8>>) -> Result<usize> {
-        match out.dtype() {
-            DType::Bf16 => self.run_as::<bf16>(stream, out.typed()?, workspace),
-            DType::F16 => self.run_as::<f16>(stream, out.typed()?, workspace),
-            DType::F32 => self.run_as::<f32>(stream, out.typed()?, workspace),
-            other => Err(Error::wrong_type(format!(
-                "`out` must be a tensor of bf16, f16 or f32, not of {other}"
-            ))),
-        }
+        with_type!(out as T in [bf16, f16, f32], self.run_as::<T>(stream, out.typed()?, workspace))
     }
 
     fn run_as<T: ConvInput<T>>(

@@ -3,28 +3,47 @@
 //! The caller allocates. Each function takes a `workspace`, which may be `None`, and gives 0 once it
 //! has queued its work. If the workspace is too small it does nothing, and gives the bytes it needs.
 #![forbid(unsafe_code)]
+#![allow(clippy::too_many_arguments, reason = "they are the foreign caller's")]
 
+mod attention;
 mod conv;
+mod fp8;
 mod gemm;
+mod int4;
 mod recipes;
 
 use tilewright::ffi::{Error, Output, Result};
 use tilewright::{Activation, Device, DeviceTensor};
 
-/// Evaluates `$body` with type aliases for the element types that `$dtypes` has.
-macro_rules! with_types {
-    ($dtypes:expr, <$t:ident, $out:ident> in [$($first:ty => $second:ty),* $(,)?], $body:expr, $otherwise:expr) => {{
-        use tilewright::host::Scalar;
-        $(if $dtypes == (<$first>::DTYPE, <$second>::DTYPE) {
-            type $t = $first;
-            type $out = $second;
-            $body
-        } else)* {
-            Err(tilewright::ffi::Error::wrong_type($otherwise))
+/// Evaluates `$body` with `$alias` for the element type of the argument `$tensor`, which must be in the list.
+macro_rules! with_type {
+    ($tensor:ident as $alias:ident in [$($type:ty),*], $body:expr) => {
+        match $tensor.dtype() {
+            $(<$type as tilewright::host::Scalar>::DTYPE => {
+                type $alias = $type;
+                $body
+            })*
+            other => Err(tilewright::ffi::Error::wrong_type(format!(
+                "`{}` must be a tensor of one of {}, not of {other}",
+                stringify!($tensor),
+                stringify!([$($type),*]),
+            ))),
         }
+    };
+}
+use with_type;
+
+/// Runs an operation that needs no recipe, as [`in_workspace`] does.
+macro_rules! run_direct {
+    ($operation:expr, $stream:expr, $workspace:expr, $result:expr) => {{
+        let (mut result, operation) = ($result, $operation);
+        let needed = operation.workspace_bytes(&result)?;
+        crate::in_workspace($stream.device(), $workspace, needed, |workspace| {
+            operation.plan_with(workspace, &mut result)?.run($stream)
+        })
     }};
 }
-use with_types;
+use run_direct;
 
 /// Calls `run` with a workspace of at least `needed` bytes and gives 0, or else gives `needed`.
 fn in_workspace(

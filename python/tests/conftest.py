@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import pytest
 import torch
 
-import tilewright.torch  # noqa: F401
 
 CHOSEN = os.environ.get("TILEWRIGHT_DEVICE", "")
 

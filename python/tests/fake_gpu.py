@@ -2,14 +2,17 @@
 
 import ctypes
 import subprocess
-import sys
 import tempfile
 from contextlib import contextmanager
 from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p, py_object, pythonapi
 from pathlib import Path
+from types import ModuleType
 
 import torch
+from tvm_ffi import Function
 from tvm_ffi.libinfo import find_dlpack_include_path
+
+import tilewright.torch
 
 pythonapi.PyCapsule_GetPointer.restype = c_void_p
 pythonapi.PyCapsule_New.restype = py_object
@@ -54,9 +57,10 @@ class FakeGpu:
 
     def lend_memory_to_operations(self):
         """Has each operation's tensors registered with the driver while it runs, so that kernels reach them."""
-        for name, module in sys.modules.items():
-            if name.startswith("tilewright.torch.") and (launch := vars(module).get("launch")):
-                module.launch = lambda function, *rest, launch=launch: launch(self.lending(function), *rest)
+        for module in vars(tilewright.torch).values():
+            for name, value in vars(module).items() if isinstance(module, ModuleType) else ():
+                if isinstance(value, Function):
+                    setattr(module, name, self.lending(value))
 
     def lending(self, function):
         def call(*arguments):

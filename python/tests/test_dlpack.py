@@ -87,7 +87,7 @@ SQUARE = ones(2, 2)
         ({"a": 1}, TypeError, "gemm: `a` must be a tensor, not an integer"),
         ({"b": ones(2, 2).astype(numpy.float16)}, TypeError, "`b` must be a tensor of f32, not of f16"),
         ({"b": described(ones(4), (2, 2), code=3)}, TypeError, "`b` has elements of a type that tilewright lacks"),
-        ({"out": ones(2, 2).astype(numpy.int32)}, TypeError, "an `out` of i32"),
+        ({"out": ones(2, 2).astype(numpy.int32)}, TypeError, r"`out` must be a tensor of one of \[f32\], not of i32"),
         ({"tf32": "yes"}, TypeError, "`tf32` must be a bool, not a string"),
         ({"activation": "a long name"}, ValueError, '`activation` must be .* not "a long name"'),
         ({"b": described(ones(4), (2, 2), device_type=2)}, ValueError, "`b` is on cuda:0, but `a` is on the CPU"),

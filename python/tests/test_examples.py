@@ -41,3 +41,10 @@ def test_resnet18():
 def test_distilgpt2():
     pytest.importorskip("transformers")
     assert "{'gemm': 148}" in run("distilgpt2.py")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("weights", ["int4", "fp8"])
+def test_smollm2(weights):
+    pytest.importorskip("transformers")
+    assert "Paris" in run("smollm2.py", weights)

@@ -34,6 +34,17 @@ def register(run: Callable[..., Any], fake: Callable[..., Any], name: str) -> An
     return getattr(torch.ops.tilewright, name).default
 
 
+def register_forward(run: Callable[..., Any], fake: Callable[..., Any], name: str) -> Any:
+    """As `register`, for an operation with no gradient. Left alone, PyTorch would only warn, and drop it."""
+
+    def refuse(ctx: Any, *gradients: Tensor) -> None:
+        raise NotImplementedError(f"tilewright's `{name}` has no gradient")
+
+    operator = register(run, fake, name)
+    torch.library.register_autograd(operator, refuse)
+    return operator
+
+
 def launch(function: Callable[..., int], *arguments: Any) -> None:
     """Calls an exported operation, whose last argument is its result, with the workspace that it asks for."""
     if needed := function(*arguments, None):
@@ -59,6 +70,14 @@ def check_tensors(**tensors: object) -> None:
     for name, value in tensors.items():
         if not isinstance(value, Tensor) and not (value is None and name == "bias"):
             raise TypeError(f"`{name}` must be a tensor, not {type(value).__name__}")
+
+
+def check_rank(name: str, tensor: Tensor, *forms: str) -> None:
+    """Refuses a tensor unless it has as many axes as one of the forms, such as "(M, K)"."""
+    for form in forms:
+        if form.count(",") + 1 == tensor.dim():
+            return
+    raise ValueError(f"`{name}` has shape {tuple(tensor.shape)}, but must be {' or '.join(forms)}")
 
 
 def check_devices(**tensors: Tensor | None) -> None:
