@@ -59,6 +59,7 @@ struct OperationsPage;
 #[cfg(all(doctest, feature = "attention"))]
 #[doc = include_str!("../docs/attention.md")]
 struct AttentionPage;
+
 #[cfg(all(doctest, feature = "ffi"))]
 #[doc = include_str!("../docs/python.md")]
 struct PythonPage;

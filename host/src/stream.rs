@@ -42,6 +42,8 @@ pub struct Stream {
     device: Device,
     target: Target,
     reports: Mutex<VecDeque<Report>>,
+    /// Copies of its launches, while they are asked for.
+    kept: Mutex<Option<Vec<Prepared<'static>>>>,
 }
 
 #[derive(Debug)]
@@ -78,6 +80,7 @@ impl Stream {
             device: device.clone(),
             target,
             reports: Mutex::default(),
+            kept: Mutex::default(),
         }
     }
 
@@ -126,6 +129,9 @@ impl Stream {
     pub fn run(&self, launch: &Prepared<'_>) -> Result<()> {
         self.device
             .check_owner("a prepared launch", launch.device.id())?;
+        if let Some(kept) = &mut *self.kept.lock() {
+            kept.push(launch.unbound());
+        }
         let launch = &launch.encoded;
         if launch.grid.contains(&0) {
             return Ok(());
@@ -137,6 +143,19 @@ impl Stream {
         self.using(&launch.buffers, |stream| unsafe {
             self.queue_launch(stream, launch)
         })
+    }
+
+    /// Does `work`, and gives copies of the launches that it queued here.
+    ///
+    /// # Safety
+    /// They borrow nothing, so each may be run only while its tensors' memory is valid and lent as it was.
+    #[doc(hidden)]
+    pub unsafe fn keeping_launches<R>(
+        &self,
+        work: impl FnOnce() -> R,
+    ) -> (R, Vec<Prepared<'static>>) {
+        *self.kept.lock() = Some(Vec::new());
+        (work(), self.kept.lock().take().unwrap_or_default())
     }
 
     /// Queues a copy between tensors of one shape and any strides, on the copy engine.

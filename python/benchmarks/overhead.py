@@ -43,11 +43,15 @@ FakeGpu()
 a, tokens, weight, bias, long = zeros(128, 256), zeros(2, 64, 256), zeros(256, 256), zeros(256), zeros(8, 8192)
 x, w = (tensor.to(memory_format=torch.channels_last) for tensor in (zeros(1, 64, 14, 14), zeros(256, 64, 3, 3)))
 wide, operator = long.t(), torch.ops.benchmark.empty.default
+# Launches are kept for addresses that come again. These never do.
+rows = zeros(ROUNDS * CALLS + 128, 256)
+moving = iter([rows[start : start + 128] for start in range(ROUNDS * CALLS)])
 cases: dict[str, Callable[[], Tensor]] = {
     "empty operation": lambda: operator(a, weight),
     "gemm": lambda: tw.gemm(a, weight),
     "gemm, bias, GELU": lambda: tw.gemm(a, weight, bias=bias, activation="gelu"),
     "gemm of a batch": lambda: tw.gemm(tokens, weight),
+    "gemm at new addresses": lambda: tw.gemm(next(moving), weight),
     "gemm with a workspace": lambda: tw.gemm(long, wide),
     "conv": lambda: tw.conv(x, w, padding=1),
     "conv, bias, ReLU": lambda: tw.conv(x, w, bias=bias, padding=1, activation="relu"),

@@ -5,7 +5,7 @@ use tilewright::{Attention, Stream, bf16, f16};
 
 use crate::{run_direct, with_type};
 
-tilewright::export!(attention(
+tilewright::export!(@replayed true: attention(
     q,
     k,
     v,

@@ -7,7 +7,7 @@ use tilewright::{Activation, Conv, ConvInput, ConvPass, Stream, bf16, f16};
 use crate::recipes::{Key, run_cached};
 use crate::{activation_named, with_type};
 
-tilewright::export!(
+tilewright::export!(@replayed true:
     conv(x, w, bias, activation, window, tf32, out, workspace),
     conv_input_gradient(dy, w, window, tf32, out, workspace),
     conv_filter_gradient(x, dy, window, tf32, out, workspace),

@@ -5,7 +5,7 @@ use tilewright::{GroupedGemm, Quantize, ScaledGemm, Scaling, Stream, bf16, e4m3,
 
 use crate::{run_direct, with_type};
 
-tilewright::export!(
+tilewright::export!(@replayed true:
     quantize(x, scaling, scales, out, workspace),
     scaled_gemm(a, b, a_scales, b_scales, out, workspace),
     grouped_gemm(a, b, ends, a_scales, b_scales, out, workspace),

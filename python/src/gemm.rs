@@ -7,7 +7,7 @@ use tilewright::{Complex32, Complex64, Gemm, Stream, bf16, f16};
 use crate::recipes::{Key, run_cached};
 use crate::{activation_named, with_type};
 
-tilewright::export!(gemm(a, b, bias, activation, tf32, out, workspace));
+tilewright::export!(@replayed true: gemm(a, b, bias, activation, tf32, out, workspace));
 
 fn gemm(
     stream: &Stream,

@@ -5,10 +5,18 @@ use tilewright::{Int4Format, Int4Gemm, Stream, bf16, f16};
 
 use crate::{run_direct, with_type};
 
-tilewright::export!(
-    pack_int4(q, scales, zeros, version, k, n, group, words, packed_scales),
-    int4_gemm(a, words, scales, version, k, n, group, bias, out, workspace),
-);
+tilewright::export!(pack_int4(
+    q,
+    scales,
+    zeros,
+    version,
+    k,
+    n,
+    group,
+    words,
+    packed_scales
+));
+tilewright::export!(@replayed true: int4_gemm(a, words, scales, version, k, n, group, bias, out, workspace));
 
 /// It packs on the host, so unlike the others it waits, and has no workspace.
 fn pack_int4(

@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 import torch.nn.functional as F
-from support import assert_near, exact, random
+from support import ACTIVATIONS, assert_near, exact, random
 
 import tilewright.torch as tw
+from tilewright._library import library
+from tilewright.torch._common import launch
 
 
 @pytest.mark.parametrize("depth", [16, 8192], ids=["alone", "with a workspace"])
@@ -22,6 +24,18 @@ def test_a_cached_plan_goes_on_the_stream_of_each_call(graph, depth):
     assert (result == 2 * depth).all()
 
 
+@pytest.mark.usefixtures("graph")
+def test_calls_that_differ_in_one_thing_do_not_share_their_launches():
+    a, b, out = random(17, 16, dtype=torch.float16), random(16, 16, dtype=torch.float16), torch.empty(16, 16)
+    variants = [(a[:16], b), (a[1:], b), (a[1:], b.t()), (a[1:, :8], b[:8]), (a[1:, :8], b[0].expand(8, 16))]
+    for _ in range(2):
+        for x, y in variants:
+            for activation in None, "relu", "silu":
+                launch(tw._gemm._exported, x, y, None, activation, False, out)
+                assert_near(out, ACTIVATIONS[activation](exact(x) @ exact(y)))
+        a.neg_()
+
+
 def test_a_first_call_of_several_kernels_can_be_captured(graph):
     x, w = torch.zeros(2, 3, 11, 13, dtype=torch.float16), random(8, 3, 5, 5, dtype=torch.float16)
     with graph() as replay:
@@ -33,8 +47,6 @@ def test_a_first_call_of_several_kernels_can_be_captured(graph):
 
 @pytest.mark.usefixtures("graph")
 def test_the_current_context_is_left_as_it_was_found():
-    from tilewright._library import library
-
     def current():
         context = ctypes.c_void_p()
         assert ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(ctypes.byref(context)) == 0

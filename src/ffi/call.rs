@@ -9,6 +9,7 @@ use tilewright_host::{Device, Stream};
 
 use super::abi::{Any, DlDevice, Runtime, Value};
 use super::mirror::Mirror;
+use super::replay::replay_or;
 use super::tensor::Described;
 use super::{Argument, Error, Result, Return};
 
@@ -16,6 +17,8 @@ use super::{Argument, Error, Result, Return};
 pub struct Entry {
     pub name: &'static str,
     pub arguments: &'static [&'static str],
+    /// Whether it only queues launches that follow from its arguments, so that they can be kept.
+    pub is_replayed: bool,
     pub body: fn(&Call<'_>) -> Result<()>,
 }
 
@@ -23,7 +26,7 @@ pub struct Entry {
 pub struct Call<'a> {
     values: &'a [Any],
     taken: Cell<usize>,
-    stream: Stream,
+    stream: &'a Stream,
     /// The tensors that were taken so far, as the caller has them.
     pub(super) tensors: RefCell<Vec<Described>>,
     /// Their copies on the emulator, if they are on the CPU.
@@ -33,7 +36,7 @@ pub struct Call<'a> {
 
 impl Call<'_> {
     pub const fn stream(&self) -> &Stream {
-        &self.stream
+        self.stream
     }
 
     pub fn next<'c, T: Argument<'c>>(&'c self, name: &'static str) -> Result<T> {
@@ -56,7 +59,7 @@ impl Call<'_> {
 /// The other arguments must be those of such a call. Each tensor must stay allocated until the work
 /// that is queued on it is done.
 pub unsafe fn enter(
-    entry: &Entry,
+    entry: &'static Entry,
     arguments: *const c_void,
     count: i32,
     result: *mut c_void,
@@ -102,10 +105,19 @@ fn run(entry: &Entry, values: &[Any], runtime: &Runtime) -> Result<Any> {
             values.len()
         )));
     }
+    let stream = &Place::of(entry.arguments, values)?.stream(runtime)?;
+    let run = || run_body(entry, values, stream);
+    if entry.is_replayed && !stream.device().is_emulator() {
+        return replay_or(entry, values, stream, run);
+    }
+    run()
+}
+
+fn run_body(entry: &Entry, values: &[Any], stream: &Stream) -> Result<Any> {
     let call = Call {
         values,
         taken: Cell::new(0),
-        stream: Place::of(entry.arguments, values)?.stream(runtime)?,
+        stream,
         tensors: RefCell::new(Vec::with_capacity(values.len())),
         mirrors: RefCell::default(),
         result: Cell::default(),

@@ -10,6 +10,7 @@ mod argument;
 mod call;
 mod error;
 mod mirror;
+mod replay;
 mod tensor;
 
 pub use argument::{Argument, Return};
@@ -40,7 +41,11 @@ pub use tensor::{AnyInput, AnyOutput, AnyTensor, Input, Output};
 /// JAX or CuPy.
 #[macro_export]
 macro_rules! export {
-    ($($function:ident($($argument:ident),* $(,)?)),* $(,)?) => {$(
+    ($($function:ident($($argument:ident),* $(,)?)),* $(,)?) => {
+        $crate::export!(@replayed false: $($function($($argument),*)),*);
+    };
+    // The stock operations are replayed: they only queue launches, which follow from their arguments.
+    (@replayed $is_replayed:literal: $($function:ident($($argument:ident),* $(,)?)),* $(,)?) => {$(
         const _: () = {
             #[unsafe(export_name = concat!("__tvm_ffi_", stringify!($function)))]
             unsafe extern "C" fn exported_by_tilewright(
@@ -49,16 +54,17 @@ macro_rules! export {
                 count: i32,
                 result: *mut ::core::ffi::c_void,
             ) -> i32 {
-                let entry = $crate::ffi::Entry {
+                static ENTRY_OF_TILEWRIGHT: $crate::ffi::Entry = $crate::ffi::Entry {
                     name: stringify!($function),
                     arguments: &[$(stringify!($argument)),*],
+                    is_replayed: $is_replayed,
                     body: |call| {
                         let returned = $function(call.stream(), $(call.next(stringify!($argument))?),*)?;
                         Ok(call.give(returned))
                     },
                 };
                 // SAFETY: whoever calls a symbol of this name follows tvm-ffi's convention.
-                unsafe { $crate::ffi::enter(&entry, arguments, count, result) }
+                unsafe { $crate::ffi::enter(&ENTRY_OF_TILEWRIGHT, arguments, count, result) }
             }
         };
     )*};

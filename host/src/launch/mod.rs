@@ -77,6 +77,15 @@ pub struct Prepared<'a> {
 }
 
 impl Prepared<'_> {
+    /// A copy that no longer borrows its tensors.
+    pub(crate) fn unbound(&self) -> Prepared<'static> {
+        Prepared {
+            device: self.device.clone(),
+            encoded: self.encoded.clone(),
+            tensors: PhantomData,
+        }
+    }
+
     /// The kernel's name.
     pub fn kernel(&self) -> &str {
         &self.encoded.code.entry

@@ -106,7 +106,11 @@ def _result_dtype(
     return dtype
 
 
-_cached_shape, _cached_dtype = lru_cache(4096)(_result_shape), lru_cache(256)(_result_dtype)
+@lru_cache(4096)
+def _checked(
+    a: Sequence[int], b: Sequence[int], bias: Sequence[int] | None, *types: Any
+) -> tuple[tuple[int, ...], torch.dtype]:
+    return _result_shape(a, b, bias), _result_dtype(*types)
 
 
 def _fake(a: Tensor, b: Tensor, bias: Tensor | None, activation: str | None, out_dtype: torch.dtype | None) -> Tensor:
@@ -118,8 +122,8 @@ def _fake(a: Tensor, b: Tensor, bias: Tensor | None, activation: str | None, out
 def _run(a: Tensor, b: Tensor, bias: Tensor | None, activation: str | None, out_dtype: torch.dtype | None) -> Tensor:
     of_a, of_b = a.shape, b.shape
     of_bias, bias_dtype = (None, None) if bias is None else (bias.shape, bias.dtype)
-    dtype = _cached_dtype(a.dtype, b.dtype, bias_dtype, activation, out_dtype)
-    result = out = a.new_empty(_cached_shape(of_a, of_b, of_bias), dtype=dtype)
+    shape, dtype = _checked(of_a, of_b, of_bias, a.dtype, b.dtype, bias_dtype, activation, out_dtype)
+    result = out = a.new_empty(shape, dtype=dtype)
     if bias is not None and bias_dtype != dtype:
         bias = bias.to(dtype)
     if len(of_a) != 2 or len(of_b) != 2:
