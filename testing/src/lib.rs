@@ -1,6 +1,7 @@
 //! Finds what some tests need from outside the repository, and says so when they are skipped.
 //!
-//! If the variable `TILEWRIGHT_NO_SKIP` is set, as it is in CI, a missing thing fails the test.
+//! If the variable `TILEWRIGHT_NO_SKIP` is set, as it is in CI, a missing thing fails the test. Only the
+//! whole folder of reference data may be missing, since a clone does not have it.
 
 #[cfg(feature = "emulator")]
 pub mod barriers;
@@ -15,6 +16,10 @@ use std::process::Command;
 pub fn shared_file(name: &str) -> Option<PathBuf> {
     let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
     let folder = std::env::var_os("SHARED_DIR").map_or_else(beside, PathBuf::from);
+    if !folder.exists() {
+        skip(&format!("there is no folder ../shared, for {name}"));
+        return None;
+    }
     let path = folder.join(name);
     present(path.exists(), &format!("../shared/{name}")).then_some(path)
 }
