@@ -1,6 +1,7 @@
 """`tilewright new --python`, and what an author's own exports can take and raise."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -57,32 +58,55 @@ def test_wrong_shapes_and_strides_are_named():
 """
 
 
-def test_the_project_installs_and_passes_and_its_mistakes_are_exceptions():
+def new(name):
+    """At a fixed place, with our versions and our target folder, most of a project is compiled already."""
     if not PROGRAM.exists():
         pytest.skip(f"there is no {PROGRAM}: run `cargo build`")
-    # At a fixed place, with our versions and our target folder, most of it is compiled already.
-    project, site = TARGET / "tmp" / "my-op", TARGET / "tmp" / "my-op-site"
+    project = TARGET / "tmp" / name
     shutil.rmtree(project, ignore_errors=True)
     subprocess.run([PROGRAM, "new", project, "--python"], check=True)
     shutil.copy(ROOT / "Cargo.lock", project)
+    return project
+
+
+def install_and_run(project, *arguments):
+    site = project / "site"
     quickly = "--profile=dev --config=profile.dev.package.tilewright-emulator.opt-level=0"
     environment = os.environ | {"CARGO_TARGET_DIR": TARGET, "MATURIN_PEP517_ARGS": quickly, "PYTHONPATH": site}
     environment.pop("TILEWRIGHT_DEVICE", None)
+    install = ["-m", "pip", "install", "--no-build-isolation", "--no-deps", "--upgrade", "--target", site, "."]
+    for command in install, arguments:
+        done = subprocess.run([sys.executable, *command], cwd=project, env=environment, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
-    def install_and_test(*tests):
-        install = ["pip", "install", "--no-build-isolation", "--no-deps", "--upgrade", "--target", site, "."]
-        for command in install, ["pytest", *tests]:
-            done = subprocess.run(
-                [sys.executable, "-m", *command], cwd=project, env=environment, capture_output=True, text=True
-            )
-            assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
 
-    assert "6 passed" in install_and_test()
+def replace(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new, 1))
 
-    kernel, exports = project / "kernels/src/lib.rs", project / "src/lib.rs"
+
+def test_the_project_installs_and_passes_and_its_mistakes_are_exceptions():
+    project = new("my-op")
+    assert "6 passed" in install_and_run(project, "-m", "pytest")
+
+    kernel = project / "kernels/src/lib.rs"
     lines = [number for number, line in enumerate(kernel.read_text().splitlines(), 1) if "::copy(" in line]
-    kernel.write_text(kernel.read_text().replace("sync_threads();", ""))
-    exports.write_text(exports.read_text() + MORE_EXPORTS)
+    replace(kernel, "sync_threads();", "")
+    replace(project / "src/lib.rs", "tilewright::export!", MORE_EXPORTS + "tilewright::export!")
     (project / "test_more.py").write_text(MORE_TESTS.replace("LINES", str(lines)))
-    assert len(lines) == 2 and "4 passed" in install_and_test("test_more.py")
+    assert len(lines) == 2 and "4 passed" in install_and_run(project, "-m", "pytest", "test_more.py")
+
+
+def test_the_tutorials_last_step():
+    project, tutorial = new("mlp"), (ROOT / "docs/tutorial.md").read_text()
+    (dependency,) = re.findall(r"^tilewright-kernels = .*\n", tutorial, re.MULTILINE)
+    package, usage = re.findall(r"^```python\n(.*?)^```", tutorial, re.DOTALL | re.MULTILINE)
+    for manifest in "Cargo.toml", "kernels/Cargo.toml":
+        replace(project / manifest, "[dependencies]\n", "[dependencies]\n" + dependency)
+    shutil.copy(ROOT / "examples/kernels/src/swiglu.rs", project / "kernels/src")
+    replace(project / "kernels/src/lib.rs", "use tilewright_device", "pub mod swiglu;\n\nuse tilewright_device")
+    (project / "src/main.rs").unlink()
+    shutil.copy(Path(__file__).with_name("tutorial") / "lib.rs", project / "src")
+    (project / "python/mlp/__init__.py").write_text(package)
+    install_and_run(project, "-c", usage)

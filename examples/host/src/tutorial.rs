@@ -32,7 +32,7 @@ fn softmax_gives_shares_of_one() -> Result<()> {
 fn pages_quote_compiled_files() -> anyhow::Result<()> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let unindented = |text: &str| Vec::from_iter(text.lines().map(str::trim)).join("\n");
-    for name in ["tutorial", "cutlass", "rust-cuda", "toolchain"] {
+    for name in ["../README", "tutorial", "cutlass", "rust-cuda", "toolchain"] {
         let page = unindented(&fs::read_to_string(root.join(format!("docs/{name}.md")))?);
         let quotations: Vec<_> = page.split("<!-- from ").skip(1).collect();
         assert_eq!(quotations.len(), page.matches("```rust").count(), "{name}");
