@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import pytest
 import torch
 
-
 CHOSEN = os.environ.get("TILEWRIGHT_DEVICE", "")
 
 

@@ -67,12 +67,12 @@ def test_groups_in_fp8():
     assert_near(result, torch.cat([x @ w for x, w in zip(rows, matrices)]))
 
 
-def packed_weights(k, n, group, dtype, **options):
+def packed_weights(k, n, group, dtype):
     groups = -(-k // group)
     q, zeros = torch.randint(16, (k, n), dtype=torch.uint8), torch.randint(16, (groups, n), dtype=torch.uint8)
     scales = random(groups, n, dtype=dtype)
     weights = (q.to(dtype) - zeros.repeat_interleave(group, 0)[:k]) * scales.repeat_interleave(group, 0)[:k]
-    return tw.pack_int4(q, scales, zeros, **options), exact(weights)
+    return tw.pack_int4(q, scales, zeros, group=group if k % group else None), exact(weights)
 
 
 @pytest.mark.parametrize("dtype", [BF16, torch.float16])
@@ -92,7 +92,7 @@ def test_zero_points_are_not_off_by_one():
 
 
 def test_packed_weights_are_saved_and_loaded_as_plain_data():
-    (packed, weights), a = packed_weights(80, 16, 32, BF16, group=32), random(3, 80)
+    (packed, weights), a = packed_weights(80, 16, 32, BF16), random(3, 80)
     torch.save(packed, file := io.BytesIO())
     file.seek(0)
     loaded = torch.load(file, weights_only=True)
@@ -134,7 +134,10 @@ def calls():
 
 
 @pytest.mark.parametrize("name", ["quantize", "scaled_gemm", "grouped_gemm", "int4_gemm", "attention"])
-def test_opcheck(name):
+def test_opcheck(name, monkeypatch):
+    # It looks for changed inputs with `allclose`, which PyTorch lacks for 8-bit floats.
+    allclose = torch.allclose
+    monkeypatch.setattr(torch, "allclose", lambda x, y, **options: allclose(x.double(), y.double(), **options))
     torch.library.opcheck(getattr(torch.ops.tilewright, name), calls()[name])
 
 
