@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from support import assert_near, assert_same_gradients, exact, random
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import tilewright.torch as tw
 
@@ -99,6 +100,20 @@ def test_a_swapped_model_is_the_same_model():
     torch.save(model, file := io.BytesIO())
     file.seek(0)
     assert type(torch.load(file, weights_only=False)[5]) is tw.Linear
+
+
+def test_a_dispatch_mode_sees_calls_that_need_no_gradient():
+    seen = []
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+            seen.append(operator)
+            return operator(*args, **(kwargs or {}))
+
+    a = random(2, 2)
+    with Watching():
+        tw.gemm(a, a)
+    assert seen == [ops.gemm.default]
 
 
 def test_threads_share_the_cache_of_plans():

@@ -78,12 +78,11 @@ pub(super) struct DlTensor {
 /// # Safety
 /// Unless there are none, the items must be valid for `'a`.
 unsafe fn items<'a, T>(data: *const T, len: usize) -> &'a [T] {
-    // SAFETY: the caller's promise.
     if len == 0 {
-        &[]
-    } else {
-        unsafe { slice::from_raw_parts(data, len) }
+        return &[];
     }
+    // SAFETY: the caller's promise.
+    unsafe { slice::from_raw_parts(data, len) }
 }
 
 impl DlTensor {

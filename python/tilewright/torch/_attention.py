@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from .._library import library
-from ._common import autocast, autocast_dtype, check_rank, check_tensors, launch, register_forward
+from ._common import autocast, autocast_dtype, check_rank, check_tensors, launch
+from ._registry import register
 
 _exported = library.attention
 
@@ -63,4 +64,4 @@ def _run(
     return out, logarithms
 
 
-_operator = register_forward(_run, _fake, "attention")
+_operator = register("attention", _run, _fake)

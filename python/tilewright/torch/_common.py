@@ -1,4 +1,4 @@
-"""What the operations share: registration, the workspace, autocast and activations."""
+"""What the operations share: the workspace, autocast, checks and activations."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,38 +11,12 @@ from torch import Tensor
 Activation = Literal["relu", "gelu", "gelu_tanh", "silu"]
 MaybeTensor = TypeVar("MaybeTensor", Tensor, Tensor | None)
 
-_LIBRARY = torch.library.Library("tilewright", "DEF")  # type: ignore[no-untyped-call]
-
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": F.relu,
     "gelu": F.gelu,
     "gelu_tanh": partial(F.gelu, approximate="tanh"),
     "silu": F.silu,
 }
-
-
-def register(run: Callable[..., Any], fake: Callable[..., Any], name: str) -> Any:
-    """Defines `torch.ops.tilewright.<name>` with the signature of `run`, and gives it.
-
-    `fake` checks the arguments and allocates the result, as the compiler needs.
-    """
-    qualified = f"tilewright::{name}"
-    schema = torch.library.infer_schema(run, mutates_args=())
-    torch.library.define(qualified, schema, lib=_LIBRARY, tags=(torch.Tag.pt2_compliant_tag,))
-    torch.library.impl(qualified, ("cpu", "cuda"), run, lib=_LIBRARY)
-    torch.library.register_fake(qualified, fake, lib=_LIBRARY)
-    return getattr(torch.ops.tilewright, name).default
-
-
-def register_forward(run: Callable[..., Any], fake: Callable[..., Any], name: str) -> Any:
-    """As `register`, for an operation with no gradient. Left alone, PyTorch would only warn, and drop it."""
-
-    def refuse(ctx: Any, *gradients: Tensor) -> None:
-        raise NotImplementedError(f"tilewright's `{name}` has no gradient")
-
-    operator = register(run, fake, name)
-    torch.library.register_autograd(operator, refuse)
-    return operator
 
 
 def launch(function: Callable[..., int], *arguments: Any) -> None:

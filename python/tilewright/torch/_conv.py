@@ -19,9 +19,9 @@ from ._common import (
     check_tensors,
     is_better_unfused,
     launch,
-    register,
     through_activation,
 )
+from ._registry import register
 from ._window import Sizes, result_shape, window_of
 
 _DTYPES = (torch.bfloat16, torch.float16, torch.float32)
@@ -199,9 +199,10 @@ def _backward_filter_gradient(ctx: Any, w: Tensor) -> tuple[Tensor | None, ...]:
     return _of_x(x, w, dy, ctx.window) if wants[0] else None, of_dy, None, None, None
 
 
-_conv = register(_run_conv, _fake_conv, "conv")
-_input_gradient = register(_run_input_gradient, _fake_gradient, "conv_input_gradient")
-_filter_gradient = register(_run_filter_gradient, _fake_gradient, "conv_filter_gradient")
-torch.library.register_autograd(_conv, _backward_conv, setup_context=_save_conv)
-torch.library.register_autograd(_input_gradient, _backward_input_gradient, setup_context=_save_gradient)
-torch.library.register_autograd(_filter_gradient, _backward_filter_gradient, setup_context=_save_gradient)
+_conv = register("conv", _run_conv, _fake_conv, _backward_conv, _save_conv)
+_input_gradient = register(
+    "conv_input_gradient", _run_input_gradient, _fake_gradient, _backward_input_gradient, _save_gradient
+)
+_filter_gradient = register(
+    "conv_filter_gradient", _run_filter_gradient, _fake_gradient, _backward_filter_gradient, _save_gradient
+)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from .._library import library
-from ._common import check_rank, check_tensors, launch, register_forward
+from ._common import check_rank, check_tensors, launch
+from ._registry import register
 
 Scaling = Literal["tensor", "rows", "columns", "row_blocks", "blocks"]
 
@@ -84,5 +85,5 @@ def _run_product(a: Tensor, b: Tensor, a_scales: Tensor, b_scales: Tensor, out_d
     return out
 
 
-_quantize = register_forward(_run_quantize, _fake_quantize, "quantize")
-_product = register_forward(_run_product, _fake_product, "scaled_gemm")
+_quantize = register("quantize", _run_quantize, _fake_quantize)
+_product = register("scaled_gemm", _run_product, _fake_product)

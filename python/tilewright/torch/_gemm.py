@@ -19,9 +19,9 @@ from ._common import (
     check_tensors,
     is_better_unfused,
     launch,
-    register,
     through_activation,
 )
+from ._registry import register
 
 # The types of result that each type of operand can give. The first is the default.
 _RESULTS = {
@@ -187,5 +187,4 @@ def _gradient_of(operand: Tensor, left: Tensor, right: Tensor) -> Tensor:
     return (product.mT if is_column_major else product).sum_to_size(operand.shape)
 
 
-_operator = register(_run, _fake, "gemm")
-torch.library.register_autograd(_operator, _backward, setup_context=_save)
+_operator = register("gemm", _run, _fake, _backward, _save)

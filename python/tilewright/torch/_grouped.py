@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from .._library import library
-from ._common import check_rank, check_tensors, launch, register_forward
+from ._common import check_rank, check_tensors, launch
 from ._fp8 import check_out_dtype
+from ._registry import register
 
 _exported = library.grouped_gemm
 
@@ -51,4 +52,4 @@ def _run(
     return out
 
 
-_operator = register_forward(_run, _fake, "grouped_gemm")
+_operator = register("grouped_gemm", _run, _fake)

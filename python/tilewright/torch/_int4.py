@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from .._library import library
-from ._common import autocast, autocast_dtype, check_rank, check_tensors, launch, register_forward
+from ._common import autocast, autocast_dtype, check_rank, check_tensors, launch
+from ._registry import register
 
 _VERSION = 1
 _exported = library.int4_gemm
@@ -93,4 +94,4 @@ def _run(
 
 
 _pack = library.pack_int4
-_operator = register_forward(_run, _fake, "int4_gemm")
+_operator = register("int4_gemm", _run, _fake)

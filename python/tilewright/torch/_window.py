@@ -15,6 +15,8 @@ def window_of(w: Sequence[int], stride: Sizes, padding: Sizes | str, dilation: S
     axes = len(w) - 2
     if not 1 <= axes <= 3:
         raise ValueError(f"`w` has shape {tuple(w)}, but must have 3, 4 or 5 axes")
+    if type(stride) is type(padding) is type(dilation) is int:
+        return [groups] + [stride] * axes + [padding] * (2 * axes) + [dilation] * axes
     strides, dilations = _for_each(axes, "stride", stride), _for_each(axes, "dilation", dilation)
     if not isinstance(padding, str):
         before = after = _for_each(axes, "padding", padding)
