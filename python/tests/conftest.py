@@ -25,7 +25,8 @@ def seeded_on_the_chosen_device(fake_gpu):
     torch.manual_seed(0)
     # The references are compared with true float32.
     torch.backends.cudnn.conv.fp32_precision = "ieee"
-    torch.set_default_device(CHOSEN if CHOSEN.startswith("cuda") and not fake_gpu else None)
+    if CHOSEN.startswith("cuda") and not fake_gpu:
+        torch.set_default_device(CHOSEN)
 
 
 @pytest.fixture
