@@ -55,11 +55,12 @@ def test_pytorchs_forms_of_padding_and_one_image(padding):
     compare(random(3, 7, 6, grad=True), random(2, 3, 2, 3, grad=True), padding=padding, dilation=(1, 2))
 
 
-def test_the_memory_format_follows_the_operands():
+def test_the_memory_format_is_pytorchs():
     x, w = random(2, 8, 5, 5), random(8, 8, 3, 3)
-    assert conv(x, w).is_contiguous()
-    for operands in (channels_last(x), w), (x, channels_last(w)):
-        assert conv(*operands).stride() == F.conv2d(*operands).stride() == (72, 1, 24, 8)
+    photograph, sequence = random(5, 5, 8).permute(2, 0, 1), random(2, 5, 8).transpose(1, 2)
+    assert conv(channels_last(x), w).stride() == conv(x, channels_last(w)).stride() == (72, 1, 24, 8)
+    for operands in (x, w), (photograph, w), (photograph[None], w), (x[:, :1].expand_as(x), w), (sequence, w[..., 0]):
+        assert conv(*operands).is_contiguous()
 
 
 def test_an_empty_batch():
@@ -94,6 +95,8 @@ def test_second_derivatives():
         ({"w": None}, TypeError, "`w` must be a tensor"),
         ({"x": torch.ones(1, 4, 5, 5, dtype=torch.float64)}, TypeError, "`x` is of torch.float64"),
         ({"w": torch.ones(2, 4, 3, 3, dtype=torch.float16)}, TypeError, "`w` is of torch.float16"),
+        ({"stride": (1.0, 1.0), "padding": (0, 0), "dilation": (1, 1)}, TypeError, "`stride` must be an integer"),
+        ({"groups": None}, TypeError, "`groups` must be an integer"),
         ({"stride": 1.5}, TypeError, "`stride` must be an integer"),
         ({"w": torch.ones(2, 4)}, ValueError, r"`w` has shape \(2, 4\)"),
         ({"x": torch.ones(5, 5)}, ValueError, r"`x` has shape \(5, 5\)"),

@@ -126,6 +126,8 @@ def test_the_result_can_be_changed_in_place():
         ({"a": torch.ones(2, 3, dtype=torch.int64)}, TypeError, "`a` is of torch.int64"),
         ({"b": torch.ones(3, 4, dtype=torch.float16)}, TypeError, "`b` is of torch.float16"),
         ({"bias": torch.ones(4, dtype=torch.float64)}, TypeError, "`bias` is of torch.float64"),
+        ({"out_dtype": "float32"}, TypeError, "`out_dtype` must be a torch.dtype"),
+        ({"activation": torch.relu}, ValueError, "`activation` must be"),
         ({"out_dtype": torch.float16}, TypeError, "`out_dtype` is torch.float16"),
         ({"b": torch.ones(5, 4)}, ValueError, r"`a` of shape \(2, 3\) by `b` of shape \(5, 4\)"),
         ({"a": torch.ones(())}, ValueError, "at least one axis"),

@@ -141,6 +141,13 @@ def test_opcheck(name, monkeypatch):
     torch.library.opcheck(getattr(torch.ops.tilewright, name), calls()[name])
 
 
+@pytest.mark.parametrize("name", ["scaled_gemm", "grouped_gemm", "int4_gemm", "attention"])
+def test_a_tensor_on_the_meta_device_is_named(name):
+    first, second, *rest = calls()[name]
+    with pytest.raises(ValueError, match="is on meta, but"):
+        getattr(torch.ops.tilewright, name)(first, second.to("meta"), *rest)
+
+
 def test_all_compile_as_one_graph():
     def layer(x, packed, experts, ends):
         heads = tw.int4_gemm(x, packed)[None, None]
@@ -157,9 +164,10 @@ def test_all_compile_as_one_graph():
     assert torch.equal(torch.compile(layer, fullgraph=True, backend="aot_eager")(*arguments), layer(*arguments))
 
 
-def test_a_gradient_is_refused_and_not_dropped():
+@pytest.mark.parametrize("prepare", [lambda f: f, torch.compile(fullgraph=True, backend="aot_eager")])
+def test_a_gradient_is_refused_and_not_dropped(prepare):
     heads = random(1, 1, 4, 64, dtype=BF16, grad=True)
-    out = tw.attention(heads, heads, heads)
+    out = prepare(tw.attention)(heads, heads, heads)
     with pytest.raises(NotImplementedError, match="`attention` has no gradient"):
         out.sum().backward()
 

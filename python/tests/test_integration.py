@@ -6,9 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+import torch._functorch.config
 import torch.nn.functional as F
 from support import assert_near, assert_same_gradients, exact, random
 from torch import nn
+from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import tilewright.torch as tw
@@ -23,8 +25,8 @@ WINDOW = [1, 2, 1, 1, 0, 1, 0, 1, 1]
         (ops.gemm, [(4, 8), (8, 6), (6,)], ["gelu", None]),
         (ops.gemm, [(2, 4, 8), (8,)], [None, "relu", None]),
         (ops.conv, [(2, 3, 6, 5), (4, 3, 3, 2), (4,)], [WINDOW, "silu"]),
-        (ops.conv_input_gradient, [(2, 4, 3, 4), (4, 3, 3, 2)], [[2, 3, 6, 5], WINDOW, True]),
-        (ops.conv_filter_gradient, [(2, 3, 6, 5), (2, 4, 3, 4)], [[4, 3, 3, 2], WINDOW, False]),
+        (ops.conv_input_gradient, [(2, 4, 3, 4), (4, 3, 3, 2)], [[2, 3, 6, 5], True, WINDOW]),
+        (ops.conv_filter_gradient, [(2, 3, 6, 5), (2, 4, 3, 4)], [[4, 3, 3, 2], False, WINDOW]),
     ],
 )
 def test_opcheck(operator, shapes, rest):
@@ -49,6 +51,8 @@ def nothing_is_compiled_yet():
     torch.compiler.reset()
 
 
+# That cache would keep the backward pass of an earlier build.
+@torch._functorch.config.patch(enable_autograd_cache=False)
 def test_compiled_as_one_graph():
     assert_same_gradients(torch.compile(ours, fullgraph=True), theirs, *inputs(2))
 
@@ -114,6 +118,35 @@ def test_a_dispatch_mode_sees_calls_that_need_no_gradient():
     with Watching():
         tw.gemm(a, a)
     assert seen == [ops.gemm.default]
+
+
+def test_forward_mode_is_refused_and_not_taken_for_zero():
+    a = random(2, 2)
+    with pytest.raises(NotImplementedError, match="no forward-mode derivative"):
+        torch.func.jvp(lambda x: tw.gemm(x, a), (a,), (a,))
+    with forward_ad.dual_level():
+        assert_near(tw.gemm(a, a), exact(a) @ exact(a))
+        with pytest.raises(NotImplementedError, match="no forward-mode derivative"):
+            tw.conv(forward_ad.make_dual(a, a), a[None])
+
+
+@pytest.mark.parametrize("layer", [lambda: tw.Linear(4, 4), lambda: tw.Conv1d(4, 4, 1)])
+def test_a_frozen_layer_does_not_keep_its_input(layer):
+    frozen, x = layer().requires_grad_(False), random(4, 4, grad=True)
+    (expected,) = torch.autograd.grad(frozen(x).sum(), x)
+    y = frozen(changed := x + 0)
+    changed += 1
+    frozen.bias += 1
+    assert torch.equal(torch.autograd.grad(y.sum(), x)[0], expected)
+
+
+def test_rows_that_depend_on_the_data_compile():
+    def chosen(a, b):
+        return tw.gemm(a[a[:, 0] > 0], b, bias=b[0])
+
+    a, b = random(9, 4), random(4, 3)
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        assert torch.equal(torch.compile(chosen, fullgraph=True, backend="aot_eager")(a, b), chosen(a, b))
 
 
 def test_threads_share_the_cache_of_plans():

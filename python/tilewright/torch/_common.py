@@ -54,15 +54,7 @@ def check_rank(name: str, tensor: Tensor, *forms: str) -> None:
     raise ValueError(f"`{name}` has shape {tuple(tensor.shape)}, but must be {' or '.join(forms)}")
 
 
-def check_devices(**tensors: Tensor | None) -> None:
-    """Refuses tensors on different devices. A real call leaves this to the library."""
-    (first, device), *others = ((name, t.device) for name, t in tensors.items() if t is not None)
-    for name, other in others:
-        if other != device:
-            raise ValueError(f"`{name}` is on {other}, but `{first}` is on {device}")
-
-
-def check_activation(activation: str | None, dtype: torch.dtype) -> None:
+def check_activation(activation: object, dtype: torch.dtype) -> None:
     """Refuses an activation that is unknown, or has no meaning for the result's type."""
     if activation is None:
         return
@@ -72,13 +64,23 @@ def check_activation(activation: str | None, dtype: torch.dtype) -> None:
         raise TypeError(f"`activation` is {activation!r}, which does not apply to {dtype}")
 
 
-def is_better_unfused(activation: str | None, *inputs: Tensor | None) -> bool:
+def is_better_unfused(activation: object, first: Tensor, *others: Tensor | None) -> bool:
     """Whether autograd will need the activation's input, which costs a whole product to compute again."""
-    return (
-        activation != "relu"
-        and activation in ACTIVATIONS
-        and torch.is_grad_enabled()
-        and any(tensor is not None and tensor.requires_grad for tensor in inputs)
+    if activation == "relu":
+        return False
+    check_activation(activation, first.dtype)
+    inputs = first, *others
+    return torch.is_grad_enabled() and any(tensor is not None and tensor.requires_grad for tensor in inputs)
+
+
+def save_for_gradients(ctx: Any, first: Tensor, second: Tensor, bias: Tensor | None, result: Tensor) -> None:
+    """Saves what the gradients need, and no more: the rest may be freed, or changed in place."""
+    wants, recomputes = ctx.needs_input_grad, ctx.activation not in (None, "relu")
+    ctx.save_for_backward(
+        first if wants[1] or recomputes else None,
+        second if wants[0] or recomputes else None,
+        bias if recomputes else None,
+        result if ctx.activation == "relu" else None,
     )
 
 

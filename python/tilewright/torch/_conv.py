@@ -15,10 +15,10 @@ from ._common import (
     autocast,
     autocast_dtype,
     check_activation,
-    check_devices,
     check_tensors,
     is_better_unfused,
     launch,
+    save_for_gradients,
     through_activation,
 )
 from ._registry import register
@@ -49,7 +49,8 @@ def conv(
         bias: One number for each filter.
 
     Returns:
-        A tensor that is channels-last if `x` or `w` is, and otherwise contiguous.
+        A tensor with the memory format that PyTorch would choose: in two or three dimensions,
+        channels-last if `x` or `w` is.
 
     Raises:
         TypeError, ValueError: For a wrong type, device or shape, with the argument's name.
@@ -68,8 +69,16 @@ def conv(
     return y[0] if is_one_image else y
 
 
-def _is_channels_last(tensor: Tensor) -> bool:
-    return not tensor.is_contiguous() and tensor.stride(1) == 1
+def _is_channels_last(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    """By PyTorch's rule, on which a model's `view` of the result may rely. It takes what is ambiguous for contiguous."""
+    if len(shape) not in (4, 5) or strides[1] == 0:
+        return False
+    reach = 0
+    for axis in (1, *range(len(shape) - 1, 1, -1), 0):
+        if shape[axis] == 0 or strides[axis] < reach or (axis == 0 and reach == strides[1]):
+            return False
+        reach = strides[axis] * shape[axis]
+    return True
 
 
 def _strides(shape: Sequence[int], is_channels_last: bool) -> tuple[int, ...]:
@@ -95,7 +104,7 @@ def _layout(
     dtypes: tuple[torch.dtype, torch.dtype, torch.dtype | None],
     window: Sequence[int],
     activation: str | None,
-    is_channels_last: bool,
+    strides: tuple[Sequence[int], Sequence[int]],
 ) -> tuple[tuple[int, ...], tuple[int, ...]]:
     """Checks a forward pass, given all that is known of x, w and the bias. Gives the result's shape and strides."""
     x, w, bias = shapes
@@ -104,7 +113,7 @@ def _layout(
     shape = result_shape(x, w, window)
     if bias is not None and tuple(bias) != (w[0],):
         raise ValueError(f"`bias` has shape {tuple(bias)}, but `w` has {w[0]} filters")
-    return shape, _strides(shape, is_channels_last)
+    return shape, _strides(shape, _is_channels_last(x, strides[0]) or _is_channels_last(w, strides[1]))
 
 
 _cached_layout = lru_cache(4096)(_layout)
@@ -116,9 +125,8 @@ def _result(
     layout: Any, x: Tensor, w: Tensor, bias: Tensor | None, window: Sequence[int], activation: str | None
 ) -> Tensor:
     of_bias, bias_dtype = (None, None) if bias is None else (bias.shape, bias.dtype)
-    is_channels_last = x.dim() > 2 and (_is_channels_last(x) or _is_channels_last(w))
     shapes, dtypes = (x.shape, w.shape, of_bias), (x.dtype, w.dtype, bias_dtype)
-    return x.new_empty_strided(*layout(shapes, dtypes, window, activation, is_channels_last))
+    return x.new_empty_strided(*layout(shapes, dtypes, window, activation, (x.stride(), w.stride())))
 
 
 def _queue(function: Any, operands: tuple[Any, ...], window: Sequence[int], out: Tensor) -> Tensor:
@@ -128,7 +136,6 @@ def _queue(function: Any, operands: tuple[Any, ...], window: Sequence[int], out:
 
 
 def _fake_conv(x: Tensor, w: Tensor, bias: Tensor | None, window: Sequence[int], activation: str | None) -> Tensor:
-    check_devices(x=x, w=w, bias=bias)
     return _result(_layout, x, w, bias, window, activation)
 
 
@@ -138,65 +145,58 @@ def _run_conv(x: Tensor, w: Tensor, bias: Tensor | None, window: Sequence[int], 
 
 
 def _fake_gradient(
-    first: Tensor, second: Tensor, shape: Sequence[int], window: Sequence[int], channels_last: bool
+    first: Tensor, second: Tensor, shape: Sequence[int], channels_last: bool, window: Sequence[int]
 ) -> Tensor:
     return first.new_empty_strided(shape, _strides(shape, channels_last))
 
 
 def _run_input_gradient(
-    dy: Tensor, w: Tensor, shape: Sequence[int], window: Sequence[int], channels_last: bool
+    dy: Tensor, w: Tensor, shape: Sequence[int], channels_last: bool, window: Sequence[int]
 ) -> Tensor:
-    return _queue(_of_input, (dy, w), window, _fake_gradient(dy, w, shape, window, channels_last))
+    return _queue(_of_input, (dy, w), window, _fake_gradient(dy, w, shape, channels_last, window))
 
 
 def _run_filter_gradient(
-    x: Tensor, dy: Tensor, shape: Sequence[int], window: Sequence[int], channels_last: bool
+    x: Tensor, dy: Tensor, shape: Sequence[int], channels_last: bool, window: Sequence[int]
 ) -> Tensor:
-    return _queue(_of_filter, (x, dy), window, _fake_gradient(x, dy, shape, window, channels_last))
+    return _queue(_of_filter, (x, dy), window, _fake_gradient(x, dy, shape, channels_last, window))
 
 
-def _of_x(x: Tensor, w: Tensor, dy: Tensor, window: Sequence[int]) -> Any:
-    return _input_gradient(dy, w, x.shape, window, _is_channels_last(x))
-
-
-def _of_w(x: Tensor, w: Tensor, dy: Tensor, window: Sequence[int]) -> Any:
-    return _filter_gradient(x, dy, w.shape, window, _is_channels_last(w))
+def _form(tensor: Tensor) -> tuple[Sequence[int], bool]:
+    """All that is needed of a tensor to make its gradient."""
+    return tensor.shape, _is_channels_last(tensor.shape, tensor.stride())
 
 
 def _save_conv(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     x, w, bias, ctx.window, ctx.activation = inputs
-    # A result that is saved could no longer be changed in place.
-    ctx.save_for_backward(x, w, bias, output if ctx.activation == "relu" else None)
+    ctx.forms = _form(x), _form(w)
+    save_for_gradients(ctx, x, w, bias, output)
 
 
 def _backward_conv(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
     (x, w, bias, y), wants = ctx.saved_tensors, ctx.needs_input_grad
     dy = through_activation(dy, ctx.activation, y, lambda: _conv(x, w, bias, ctx.window, None))
-    return (
-        _of_x(x, w, dy, ctx.window) if wants[0] else None,
-        _of_w(x, w, dy, ctx.window) if wants[1] else None,
-        dy.sum((0, *range(2, dy.dim()))) if wants[2] else None,
-        None,
-        None,
-    )
+    dx = _input_gradient(dy, w, *ctx.forms[0], ctx.window) if wants[0] else None
+    dw = _filter_gradient(x, dy, *ctx.forms[1], ctx.window) if wants[1] else None
+    return dx, dw, dy.sum((0, *range(2, dy.dim()))) if wants[2] else None, None, None
 
 
 # Each pass is linear in both its operands, and its gradients are the other two passes.
 def _save_gradient(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    first, second, _, ctx.window, _ = inputs
+    first, second, _, _, ctx.window = inputs
     ctx.save_for_backward(first, second)
 
 
 def _backward_input_gradient(ctx: Any, x: Tensor) -> tuple[Tensor | None, ...]:
     (dy, w), wants = ctx.saved_tensors, ctx.needs_input_grad
     of_dy = _conv(x, w, None, ctx.window, None) if wants[0] else None
-    return of_dy, _of_w(x, w, dy, ctx.window) if wants[1] else None, None, None, None
+    return of_dy, _filter_gradient(x, dy, *_form(w), ctx.window) if wants[1] else None, None, None, None
 
 
 def _backward_filter_gradient(ctx: Any, w: Tensor) -> tuple[Tensor | None, ...]:
     (x, dy), wants = ctx.saved_tensors, ctx.needs_input_grad
     of_dy = _conv(x, w, None, ctx.window, None) if wants[1] else None
-    return _of_x(x, w, dy, ctx.window) if wants[0] else None, of_dy, None, None, None
+    return _input_gradient(dy, w, *_form(x), ctx.window) if wants[0] else None, of_dy, None, None, None
 
 
 _conv = register("conv", _run_conv, _fake_conv, _backward_conv, _save_conv)

@@ -15,10 +15,10 @@ from ._common import (
     autocast,
     autocast_dtype,
     check_activation,
-    check_devices,
     check_tensors,
     is_better_unfused,
     launch,
+    save_for_gradients,
     through_activation,
 )
 from ._registry import register
@@ -57,6 +57,8 @@ def gemm(
     """
     if not (isinstance(a, Tensor) and isinstance(b, Tensor) and (bias is None or isinstance(bias, Tensor))):
         check_tensors(a=a, b=b, bias=bias)
+    if out_dtype is not None and not isinstance(out_dtype, torch.dtype):
+        raise TypeError(f"`out_dtype` must be a torch.dtype, not {out_dtype!r}")
     if dtype := autocast_dtype(a):
         a, b, bias = autocast(a, dtype), autocast(b, dtype), autocast(bias, out_dtype or dtype)
     if activation and is_better_unfused(activation, a, b, bias):
@@ -77,7 +79,8 @@ def _result_shape(a: Sequence[int], b: Sequence[int], bias: Sequence[int] | None
     if batch is None:
         raise refuse("their batches do not broadcast")
     shape = (*batch, *a[-2:-1], *(b[-1:] if len(b) > 1 else ()))
-    if bias is not None and _broadcast(shape, bias) != shape:
+    # The compiler may not know the number of rows, so it is not compared with 1.
+    if bias and (len(bias) > len(shape) or any(x != 1 and x != y for x, y in zip(bias[::-1], shape[::-1]))):
         raise ValueError(f"`bias` has shape {tuple(bias)}, which does not broadcast to the result's {shape}")
     return shape
 
@@ -114,7 +117,6 @@ def _checked(
 
 
 def _fake(a: Tensor, b: Tensor, bias: Tensor | None, activation: str | None, out_dtype: torch.dtype | None) -> Tensor:
-    check_devices(a=a, b=b, bias=bias)
     dtype = _result_dtype(a.dtype, b.dtype, None if bias is None else bias.dtype, activation, out_dtype)
     return a.new_empty(_result_shape(a.shape, b.shape, None if bias is None else bias.shape), dtype=dtype)
 
@@ -137,7 +139,7 @@ def _as_matrices(
     a: Tensor, b: Tensor, bias: Tensor | None, out: Tensor
 ) -> tuple[Tensor, Tensor, Tensor | None, Tensor]:
     """Gives each at most one axis of batch. As in `torch.matmul`, one is copied where strides cannot do that."""
-    if b.dim() == 2 and a.dim() > 2 and a.is_contiguous() and (bias is None or bias.dim() < 2):
+    if b.dim() == 2 and a.dim() > 2 and (bias is None or bias.dim() < 2):
         return a.flatten(0, -2), b, bias, out.flatten(0, -2)
     if bias is not None:
         bias = bias.expand(out.shape)
@@ -156,35 +158,35 @@ def _as_matrices(
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     a, b, bias, ctx.activation, ctx.out_dtype = inputs
-    # A result that is saved could no longer be changed in place.
-    ctx.save_for_backward(a, b, bias, output if ctx.activation == "relu" else None)
+    ctx.dtype, ctx.layouts = a.dtype, [(operand.shape, operand.stride()) for operand in (a, b)]
+    ctx.bias = None if bias is None else (bias.shape, bias.dtype)
+    save_for_gradients(ctx, a, b, bias, output)
 
 
 def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    a, b, bias, result = ctx.saved_tensors
+    (a, b, bias, result), wants = ctx.saved_tensors, ctx.needs_input_grad
     gradient = through_activation(gradient, ctx.activation, result, lambda: _operator(a, b, bias, None, ctx.out_dtype))
-    wants_a, wants_b, wants_bias = ctx.needs_input_grad[:3]
-    of_bias = gradient.sum_to_size(bias.shape).to(bias.dtype) if wants_bias else None
+    of_bias = gradient.sum_to_size(ctx.bias[0]).to(ctx.bias[1]) if wants[2] else None
 
-    gradient, left, right = gradient.to(a.dtype), a, b
-    if b.dim() == 1:
-        right, gradient = b[:, None], gradient[..., None]
-    if a.dim() == 1:
-        left, gradient = a[None], gradient.unsqueeze(-2)
-    of_a = _gradient_of(left, gradient, right.mH).reshape(a.shape) if wants_a else None
-    of_b = _gradient_of(right, left.mH, gradient).reshape(b.shape) if wants_b else None
+    # A vector is a column on the right, and a row on the left.
+    is_row, is_column = (len(shape) == 1 for shape, _ in ctx.layouts)
+    gradient = (gradient[..., None] if is_column else gradient).to(ctx.dtype)
+    gradient = gradient.unsqueeze(-2) if is_row else gradient
+    of_a = _gradient_of(ctx.layouts[0], gradient, (b[:, None] if is_column else b).mH) if wants[0] else None
+    of_b = _gradient_of(ctx.layouts[1], (a[None] if is_row else a).mH, gradient) if wants[1] else None
     return of_a, of_b, of_bias, None, None
 
 
-def _gradient_of(operand: Tensor, left: Tensor, right: Tensor) -> Tensor:
-    """Computes `left @ right`, summed to the operand's shape, with its order of rows and columns."""
-    if operand.dim() == 2 and left.dim() > 2:
+def _gradient_of(layout: tuple[Sequence[int], Sequence[int]], left: Tensor, right: Tensor) -> Tensor:
+    """Computes `left @ right`, summed to an operand's shape, and with its order of rows and columns."""
+    shape, strides = layout
+    if len(shape) <= 2 and left.dim() > 2:
         # The sum over the batch becomes part of the product.
         left, right = left.movedim(-2, 0).flatten(1), right.flatten(0, -2)
-    is_column_major = operand.stride(-2) == 1 and operand.stride(-1) != 1
+    is_column_major = len(shape) > 1 and strides[-2] == 1 and strides[-1] != 1
     left, right = (right.mT, left.mT) if is_column_major else (left, right)
     product: Tensor = _operator(left, right, None, None, None)
-    return (product.mT if is_column_major else product).sum_to_size(operand.shape)
+    return product.flatten() if len(shape) == 1 else (product.mT if is_column_major else product).sum_to_size(shape)
 
 
 _operator = register("gemm", _run, _fake, _backward, _save)

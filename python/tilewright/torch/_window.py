@@ -15,33 +15,41 @@ def window_of(w: Sequence[int], stride: Sizes, padding: Sizes | str, dilation: S
     axes = len(w) - 2
     if not 1 <= axes <= 3:
         raise ValueError(f"`w` has shape {tuple(w)}, but must have 3, 4 or 5 axes")
-    if type(stride) is type(padding) is type(dilation) is int:
+    if (
+        type(stride) is type(padding) is type(dilation) is tuple
+        and len(stride) == len(padding) == len(dilation) == axes
+    ):
+        window = [groups, *stride, *padding, *padding, *dilation]
+        if type(sum(window)) is int:
+            return window
+    if type(stride) is type(padding) is type(dilation) is type(groups) is int:
         return [groups] + [stride] * axes + [padding] * (2 * axes) + [dilation] * axes
     strides, dilations = _for_each(axes, "stride", stride), _for_each(axes, "dilation", dilation)
     if not isinstance(padding, str):
         before = after = _for_each(axes, "padding", padding)
     elif padding == "valid":
-        before = after = (0,) * axes
+        before = after = [0] * axes
     elif padding == "same" and all(step == 1 for step in strides):
         totals = [gap * (taps - 1) for gap, taps in zip(dilations, w[2:])]
         before, after = [total // 2 for total in totals], [total - total // 2 for total in totals]
     else:
         raise ValueError(f'`padding` is {padding!r}, but must be numbers, "valid", or with a stride of 1 "same"')
-    return [groups, *strides, *before, *after, *dilations]
+    return [_integer("groups", groups), *strides, *before, *after, *dilations]
 
 
-def _for_each(axes: int, name: str, sizes: Sizes) -> Sequence[int]:
-    if isinstance(sizes, int):
-        return (sizes,) * axes
-    if not isinstance(sizes, (tuple, list)):
-        if not isinstance(sizes, SupportsIndex):
-            raise TypeError(f"`{name}` must be an integer or a tuple of them, not {sizes!r}")
-        return (sizes.__index__(),) * axes
-    if len(sizes) == axes:
-        return sizes
-    if len(sizes) != 1:
+def _for_each(axes: int, name: str, sizes: Sizes) -> list[int]:
+    numbers = [_integer(name, size) for size in (sizes if isinstance(sizes, (tuple, list)) else [sizes])]
+    if len(numbers) not in (1, axes):
         raise ValueError(f"`{name}` is {sizes}, but must be one number, or one for each of {axes} axes")
-    return (sizes[0],) * axes
+    return numbers * (axes // len(numbers))
+
+
+def _integer(name: str, value: object) -> int:
+    if isinstance(value, int):
+        return value
+    if not isinstance(value, SupportsIndex):
+        raise TypeError(f"`{name}` must be an integer or a tuple of them, not {value!r}")
+    return value.__index__()
 
 
 def result_shape(x: Sequence[int], w: Sequence[int], window: Sequence[int]) -> tuple[int, ...]:
