@@ -2,7 +2,7 @@
 
 It runs on the fake driver, with the launch itself left out. Install a release build, and then:
 
-    FAKE_DRIVER=nolaunch host/fake-driver/run python python/benchmarks/overhead.py
+    FAKE_DRIVER=nolaunch FAKE_DRIVER_PROFILE=release host/fake-driver/run python python/benchmarks/overhead.py
 """
 
 import sys
@@ -51,10 +51,10 @@ cases: dict[str, Callable[[], Tensor]] = {
     "gemm": lambda: tw.gemm(a, weight),
     "gemm, bias, GELU": lambda: tw.gemm(a, weight, bias=bias, activation="gelu"),
     "gemm of a batch": lambda: tw.gemm(tokens, weight),
-    "gemm at new addresses": lambda: tw.gemm(next(moving), weight),
     "gemm with a workspace": lambda: tw.gemm(long, wide),
     "conv": lambda: tw.conv(x, w, padding=1),
     "conv, bias, ReLU": lambda: tw.conv(x, w, bias=bias, padding=1, activation="relu"),
+    "gemm at new addresses": lambda: tw.gemm(next(moving), weight),
 }
 # The cases take turns, so that a change in the machine's speed reaches them all.
 times = zip(*([microseconds(call) for call in cases.values()] for _ in range(ROUNDS)))
