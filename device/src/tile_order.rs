@@ -171,7 +171,7 @@ pub trait TileOrder {
 ///
 /// The tiles in flight then form a near square, so that each operand tile that one block brings
 /// into L2 serves many others, and each band starts on the columns that the last one left there.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct Bands<const ROWS: u32>;
 
 impl<const ROWS: u32> TileOrder for Bands<ROWS> {

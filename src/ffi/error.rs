@@ -10,7 +10,9 @@ use tilewright_layout::LayoutError;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// An exception for the caller. This package's other errors convert to it with `?`.
-#[derive(Debug, thiserror::Error)]
+///
+/// `Debug` gives its message too, since that is what `unwrap`, a test and `main` print.
+#[derive(thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     pub(super) kind: &'static CStr,
@@ -38,6 +40,12 @@ impl Error {
             kind,
             message: message.to_string(),
         }
+    }
+}
+
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Checks the Hopper GEMM with the gated finish.
 
-use tilewright_example_kernels::swiglu::{SwiGluHost, swiglu};
+use tilewright_example_kernels::swiglu::{Narrow, SwiGluHost, swiglu};
 use tilewright_host::{DeviceTensor, Result, Stream, bf16};
-use tilewright_kernels::gemm::{Division, Shares};
+use tilewright_kernels::gemm::{Division, Shares, tile_counts};
 use tilewright_layout::launch::Arch;
 
 use crate::KERNELS;
@@ -16,7 +16,7 @@ pub(crate) fn gated(stream: &Stream, x: &Matrix, gate: &Matrix, up: &Matrix) -> 
     let mut hidden = DeviceTensor::zeros(stream.device(), &[m, n, 1])?;
 
     // Rows of tiles, columns of tiles, steps along K and matrices.
-    let tiles = [m.div_ceil(128), n.div_ceil(128), k.div_ceil(64), 1];
+    let tiles = tile_counts::<Narrow>([m, n, k, 1]);
     let blocks = stream.device().multiprocessors();
     let schedule = Shares::new(tiles, Division::Split(1), blocks, 1)?;
 

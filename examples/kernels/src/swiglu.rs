@@ -8,13 +8,13 @@ use tilewright_kernels::gemm::{
 };
 
 /// The tiling of the result: M, N and K of one step, and the number of stages.
-type Narrow = Tiles<shape!(128, 128, 64), 4>;
+pub type Narrow = Tiles<shape!(128, 128, 64), 4>;
 /// The tiling of the product: 128 columns of X·Gateᵀ, then the same 128 of X·Upᵀ.
 type Wide = Tiles<shape!(128, 256, 64), 4>;
 
 type Inputs = TmaLoader<bf16, TileA<Wide>, ByRows>;
 type Weights = Stacked<bf16, TileB<Narrow>>;
-/// Rounds to bf16, and stores by TMA, 64 columns at a time.
+/// Rounds to bf16, and stores by TMA, 64 columns at a time, which must divide those of `Narrow`.
 type Output = TmaStore<bf16, Const<64>>;
 
 /// Gates one half of the accumulators by the other, and stores the result.

@@ -48,6 +48,6 @@ pub use promoting::{Promoting, SCALE_BLOCK, Scaled, ScaledHost};
 pub use reduce::{Partials, sum_partials};
 pub use schedule::{Division, Schedule, Shares};
 pub use stacked::Stacked;
-pub use tiling::{TileA, TileB, TileD, Tiles, Tiling};
+pub use tiling::{TileA, TileB, TileD, Tiles, Tiling, tile_counts};
 #[doc(hidden)]
 pub use unfolding::{UNFOLD_TILE, unfold};

@@ -37,6 +37,17 @@ pub type TileB<T> = (<T as Tiling>::N, <T as Tiling>::K);
 /// The shape of a tile of D.
 pub type TileD<T> = (<T as Tiling>::M, <T as Tiling>::N);
 
+/// What [`Shares::new`](super::Shares::new) takes for `[m, n, k, matrices]` in tiles of `T`: the rows of
+/// tiles, the columns of tiles, the steps along K and the matrices.
+pub const fn tile_counts<T: Tiling>([m, n, k, matrices]: [usize; 4]) -> [usize; 4] {
+    [
+        m.div_ceil(T::M::SIZE),
+        n.div_ceil(T::N::SIZE),
+        k.div_ceil(T::K::SIZE),
+        matrices,
+    ]
+}
+
 /// The work of multiplying two operands, each product cut into `splits` along K.
 #[inline]
 pub(super) fn grid<T: Tiling>(

@@ -1,10 +1,10 @@
 //! The `src/lib.rs` of the tutorial's last step, which `test_new_project.py` builds.
 
-use kernels::swiglu::{SwiGluHost, swiglu};
+use kernels::swiglu::{Narrow, SwiGluHost, swiglu};
 use tilewright::ffi::{Input, Output, Result};
 use tilewright::layout::include_ptx;
 use tilewright::{Ptx, Stream, bf16};
-use tilewright_kernels::gemm::{Division, Shares};
+use tilewright_kernels::gemm::{Division, Shares, tile_counts};
 
 pub static KERNELS: &[Ptx] = include_ptx!();
 
@@ -24,7 +24,7 @@ pub fn gated(
     up.check_shape(&[n, k, 1])?;
     hidden.check_shape(&[m, n, 1])?;
 
-    let tiles = [m.div_ceil(128), n.div_ceil(128), k.div_ceil(64), 1];
+    let tiles = tile_counts::<Narrow>([m, n, k, 1]);
     let blocks = stream.device().multiprocessors();
     let schedule = Shares::new(tiles, Division::Split(1), blocks, 1)?;
 

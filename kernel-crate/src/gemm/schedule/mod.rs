@@ -30,7 +30,7 @@ pub enum Division {
 ///
 /// The steps of the divided tiles are laid end to end and cut into equal shares. Each other tile
 /// is one share. Clusters take the shares in turn and never wait for each other.
-#[derive(Argument, Clone, Copy, Debug)]
+#[derive(Argument, Debug)]
 pub struct Shares<Order> {
     cluster: u32,
     /// The grid of one matrix, where a row is a cluster's rows of tiles.
@@ -49,9 +49,19 @@ pub struct Shares<Order> {
     order: Invariant<Order>,
 }
 
+// Deriving these would ask the same of `Order`.
+impl<Order> Clone for Shares<Order> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<Order> Copy for Shares<Order> {}
+
 impl<Order> Shares<Order> {
     /// The schedule for `[rows, columns, steps, matrices]` of tiles, on at most `blocks` blocks in
-    /// clusters of `cluster`.
+    /// clusters of `cluster`. Take those from [`tile_counts`](super::tile_counts): the kernel does just
+    /// the work that they count, whatever the size of its operands.
     ///
     /// # Errors
     /// If `cluster` does not divide the rows, or there are over `i32::MAX` shares or divided steps.
