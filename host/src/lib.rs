@@ -51,8 +51,7 @@ pub type SharedTensor<T, K> = ArcTensor<T, K>;
 
 /// The former name of [`TaggedTensor`].
 #[deprecated(note = "renamed to `TaggedTensor`, since it is no `Descriptor`")]
-pub type TensorDescriptor<T = AnyType, R = AnyRank, K = kind::Host, A = Owned> =
-    TaggedTensor<T, R, K, A>;
+pub use tagged::TaggedTensor as TensorDescriptor;
 
 mod sealed {
     pub trait Sealed {}
