@@ -3,6 +3,7 @@
 use tilewright_emulator::{Swizzle, TensorMap, TensorType};
 
 use crate::driver::Driver;
+use crate::memory::Kind;
 use crate::{Code, Outcome, Refusal, array, give};
 
 /// `CUtensorMapDataType` in order, with each size.
@@ -65,7 +66,9 @@ impl Tensor<'_> {
         require!(strides.iter().all(|&stride| stride % 16 == 0 && stride < 1 << 40), InvalidValue, "the strides {strides:?} are not multiples of 16 below 2^40");
         require!(element_strides.iter().all(|stride| (1..=8).contains(stride)), InvalidValue, "the element strides {element_strides:?} are not from 1 to 8");
 
-        let address = driver.allocation(address).map_or(address, |allocation| allocation.emulated + (address - allocation.start));
+        // A map stays valid if the same addresses are registered again, so a launch redirects those.
+        let mirrored = driver.allocation(address).filter(|allocation| allocation.kind != Kind::Registered);
+        let address = mirrored.map_or(address, |allocation| allocation.emulated + (address - allocation.start));
         Ok(Self { element, element_bytes, address, extents, strides, element_strides, swizzle })
     }
 
