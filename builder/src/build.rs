@@ -117,9 +117,9 @@ impl Build {
                 pending.extend(needed.difference(&done));
             }
             entries.retain(|entry| entry.arch == arch);
-            let author_files = sources.author_files(kernel_crate.root());
+            let kernel_files = sources.kernel_files(kernel_crate.root());
             inputs.extend(sources.into_files(&cargo.work_dir));
-            Unit::divide(entries, self.most_units(), &folder, rustc, author_files).map(Some)
+            Unit::divide(entries, self.most_units(), &folder, rustc, kernel_files).map(Some)
         };
         let batches = iter::from_fn(|| units_of_next_arch().transpose());
         let units = parallel::for_each(batches, Unit::compile)?;
@@ -133,10 +133,11 @@ impl Build {
         Ok(())
     }
 
-    /// A dependency in a release build is seldom edited.
+    /// A dependency is seldom edited in a release build, or where cargo's own cache is turned off.
     fn is_built_once(&self) -> bool {
+        let is = |variable, value| env::var_os(variable).is_some_and(|found| found == value);
         matches!(self.location, Location::Dependency(_))
-            && env::var_os("PROFILE").is_some_and(|profile| profile == "release")
+            && (is("PROFILE", "release") || is("CARGO_INCREMENTAL", "0"))
     }
 
     /// The most units for an architecture. The kernels of a unit share the work on the parts that

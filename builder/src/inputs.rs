@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-/// The crates whose lines are not the author's, even where they come from a path.
+/// The crates whose lines say what an instruction is, and not where in a kernel it stands.
 const LIBRARIES: [&str; 3] = [
     "tilewright_device",
     "tilewright_layout",
@@ -31,15 +31,17 @@ impl Inputs {
         }
     }
 
-    /// The author's sources, named from `root`.
-    pub(crate) fn author_files(&self, root: &Path) -> Vec<String> {
+    /// The sources of the kernels and their parts, as rustc names them when it runs in `root`.
+    pub(crate) fn kernel_files(&self, root: &Path) -> Vec<String> {
         let libraries: Vec<_> = (self.crates.iter())
             .filter(|(name, _)| LIBRARIES.contains(&name.as_str()))
             .map(|(_, manifest)| manifest.with_file_name("src"))
             .collect();
         (self.sources.iter())
             .filter(|file| !libraries.iter().any(|library| file.starts_with(library)))
-            .filter_map(|file| Some(file.strip_prefix(root).ok()?.display().to_string()))
+            .filter(|file| file.is_absolute())
+            .map(|file| file.strip_prefix(root).unwrap_or(file))
+            .map(|file| file.display().to_string())
             .collect()
     }
 

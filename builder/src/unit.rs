@@ -8,7 +8,7 @@ use std::{env, fs};
 use anyhow::Result;
 
 use crate::cache::{self, unless_done};
-use crate::ptx::{AuthorFiles, Device, Entry, Module, Splitter};
+use crate::ptx::{Device, Entry, KernelFiles, Module, Splitter};
 use crate::rustc::Rustc;
 use crate::{cargo, output};
 
@@ -26,7 +26,7 @@ pub(crate) struct Unit {
     /// Where each entry's modules are once it is compiled.
     pub(crate) folder: PathBuf,
     rustc: Arc<Rustc>,
-    author_files: Arc<[String]>,
+    kernel_files: Arc<[String]>,
 }
 
 impl Unit {
@@ -38,14 +38,14 @@ impl Unit {
         most: usize,
         folder: &Path,
         rustc: Rustc,
-        author_files: Vec<String>,
+        kernel_files: Vec<String>,
     ) -> Result<Vec<Self>> {
         // Kernels with like names have most in common.
         entries.sort_by(|a, b| (a.name(), &a.path).cmp(&(b.name(), &b.path)));
         if let Some([a, b]) = entries.array_windows().find(|[a, b]| a.name() == b.name()) {
             return Err(output::clash(a, b));
         }
-        let (rustc, author_files) = (Arc::new(rustc), Arc::<[_]>::from(author_files));
+        let (rustc, kernel_files) = (Arc::new(rustc), Arc::<[_]>::from(kernel_files));
         let size = entries.len().div_ceil(most).max(1);
         let mut units = Vec::from_iter(entries.chunks(size).map(|entries| {
             let names = Vec::from_iter(entries.iter().map(Entry::name));
@@ -53,7 +53,7 @@ impl Unit {
                 folder: folder.join(cargo::fingerprint(names)),
                 entries: entries.into(),
                 rustc: rustc.clone(),
-                author_files: author_files.clone(),
+                kernel_files: kernel_files.clone(),
             }
         }));
 
@@ -94,7 +94,7 @@ impl Unit {
             cache::modified(&env::current_exe()?)?,
             cache::modified(&self.module())?,
         );
-        let inputs = cargo::fingerprint((times, &self.entries, &self.author_files));
+        let inputs = cargo::fingerprint((times, &self.entries, &self.kernel_files));
         unless_done(&folder.join("split.inputs"), inputs.as_bytes(), || {
             self.split()
         })
@@ -110,7 +110,7 @@ impl Unit {
     }
 
     fn split(&self) -> Result<()> {
-        let files = AuthorFiles::from_iter(self.author_files.iter().cloned());
+        let files = KernelFiles::from_iter(self.kernel_files.iter().cloned());
         let module = Module::parse(&cargo::read(&self.module())?, files)?;
         let mut splitter = Splitter::new(&module);
         for entry in &self.entries {

@@ -12,6 +12,6 @@ mod traps;
 mod version;
 
 pub(crate) use self::entry::{Entry, LISTING, entries};
-pub(crate) use self::lines::AuthorFiles;
+pub(crate) use self::lines::KernelFiles;
 pub(crate) use self::module::Module;
 pub(crate) use self::split::{Device, Splitter};

@@ -6,13 +6,13 @@ use std::fmt;
 use anyhow::{Context, Error, Result, ensure};
 use tilewright_isa::Version;
 
-use super::lines::AuthorFiles;
+use super::lines::KernelFiles;
 use super::statement::{Location, Statement, name_length, words};
 
 #[derive(Default)]
 pub(crate) struct Module {
     pub(super) version: Version,
-    pub(super) files: AuthorFiles,
+    pub(super) files: KernelFiles,
     pub(super) items: Vec<Item>,
     positions: HashMap<String, Vec<usize>>,
 }
@@ -27,7 +27,7 @@ pub(super) struct Item {
 }
 
 impl Module {
-    pub(crate) fn parse(text: &str, files: AuthorFiles) -> Result<Self> {
+    pub(crate) fn parse(text: &str, files: KernelFiles) -> Result<Self> {
         let text = without_comments(text, &files);
         let mut reader = Reader(&text);
         let mut module = Self {
@@ -196,7 +196,7 @@ fn declared_name(head: &str) -> Option<&str> {
 }
 
 /// Drops comments and rustc's file names, and puts the author's lines in place of its own.
-fn without_comments(text: &str, files: &AuthorFiles) -> String {
+fn without_comments(text: &str, files: &KernelFiles) -> String {
     let mut kept = String::new();
     let mut in_block_comment = false;
     for line in text.lines().filter(|line| !line.starts_with("\t.file\t")) {
