@@ -41,7 +41,10 @@ pub(crate) fn argument(input: &DeriveInput) -> syn::Result<TokenStream> {
                 #host: Self::Host<'_>,
                 encoder: &mut __Encoder,
             ) -> ::core::result::Result<(), __Encoder::Error> {
-                #(<#types as #compiler::Argument>::encode(#values, encoder)?;)*
+                #(
+                    let outcome = <#types as #compiler::Argument>::encode(#values, encoder);
+                    encoder.in_field(::core::stringify!(#members), outcome)?;
+                )*
                 ::core::result::Result::Ok(())
             }
 

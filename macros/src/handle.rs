@@ -40,6 +40,7 @@ fn items(
             const THREADS: u32 = #described::BOUNDS.threads as u32;
             const CLUSTER: u32 = #described::BOUNDS.cluster as u32;
             const SHARED_BYTES: usize = #described::SHARED.end;
+            const ARGUMENT_NAMES: &'static [&'static str] = #described::NAMES;
         }
     };
     let checked = quote! {

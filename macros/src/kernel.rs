@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, FnArg, GenericParam, ItemFn, ReturnType, Signature, Type};
+use syn::{Attribute, Error, FnArg, GenericParam, ItemFn, Pat, ReturnType, Signature, Type};
 
 use crate::handle;
 use crate::options::Options;
@@ -16,6 +16,7 @@ pub(crate) fn expand(options: TokenStream, mut function: ItemFn) -> syn::Result<
     check_signature(&function.sig)?;
     let Parameters {
         arguments,
+        names,
         shared,
         values,
     } = Parameters::take(&mut function.sig)?;
@@ -69,6 +70,7 @@ pub(crate) fn expand(options: TokenStream, mut function: ItemFn) -> syn::Result<
         #uses_deprecated
         impl #impl_generics #device::compiler::Definition for #name #type_generics #where_clause {
             type Parameters = (#(#arguments,)*);
+            const NAMES: &'static [&'static str] = &[#(#names),*];
             const SHARED: #device::compiler::Placement =
                 #device::compiler::Placement::EMPTY #(#shared_placements)*;
             #constants
@@ -126,6 +128,8 @@ fn check_signature(signature: &Signature) -> syn::Result<()> {
 #[derive(Default)]
 struct Parameters {
     arguments: Vec<Type>,
+    /// What the author calls each argument.
+    names: Vec<String>,
     shared: Vec<Type>,
     /// For each parameter in order, its field of one of the two tuples.
     values: Vec<TokenStream>,
@@ -169,6 +173,12 @@ impl Parameters {
             let position = syn::Index::from(types.len());
             types.push((*parameter.ty).clone());
             parameters.values.push(quote!(#tuple.#position));
+            if marks.is_empty() {
+                parameters.names.push(match &*parameter.pat {
+                    Pat::Ident(binding) => binding.ident.to_string(),
+                    pattern => quote!(#pattern).to_string(),
+                });
+            }
         }
         Ok(parameters)
     }

@@ -11,6 +11,8 @@ use crate::shared::Placement;
 pub trait Definition {
     /// The parameters that the host passes, as a tuple.
     type Parameters: Argument;
+    /// The name of each of those.
+    const NAMES: &'static [&'static str] = &[];
     /// The `#[shared]` parameters, laid out.
     const SHARED: Placement;
     /// The attribute's options.

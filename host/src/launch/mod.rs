@@ -2,6 +2,7 @@
 
 mod foreign;
 mod parameters;
+mod refusal;
 mod shape;
 
 use std::fmt;

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 use tilewright_layout::Element;
 use tilewright_layout::launch::{
-    Argument, ArgumentError, DeviceSlice, DeviceSliceMut, Encoder, GlobalAddress, Kernel, TensorMap,
+    Argument, DeviceSlice, DeviceSliceMut, Encoder, GlobalAddress, Kernel, TensorMap,
 };
 
+use super::refusal::Refusal;
 use crate::memory::Buffer;
-use crate::{Device, Error, Result};
+use crate::{Device, Result};
 
 const WORD: usize = size_of::<u64>();
 const MAP_WORDS: usize = TensorMap::BYTES / WORD;
@@ -111,17 +112,14 @@ impl<'a> Parameters<'a> {
             parameters: Self::new(device),
             next_map: 0,
             next_word: first_word,
+            refused: Vec::new(),
         };
         if let words @ 1.. = first_word + K::Arguments::WORDS {
             blob.parameters.values.push(words * WORD);
         }
         match K::Arguments::encode(arguments, &mut blob) {
             Ok(()) => Ok(blob.parameters),
-            Err(Refusal::Argument(error)) => Err(Error::Argument {
-                kernel: K::ENTRY.to_owned(),
-                error,
-            }),
-            Err(Refusal::Device(error)) => Err(error),
+            Err(refusal) => Err(refusal.explain(K::ENTRY, K::ARGUMENT_NAMES, &blob.refused)),
         }
     }
 
@@ -151,17 +149,8 @@ struct Blob<'a> {
     parameters: Parameters<'a>,
     next_map: usize,
     next_word: usize,
-}
-
-enum Refusal {
-    Argument(ArgumentError),
-    Device(Error),
-}
-
-impl From<ArgumentError> for Refusal {
-    fn from(error: ArgumentError) -> Self {
-        Self::Argument(error)
-    }
+    /// The fields around a value that was refused, from the outermost.
+    refused: Vec<&'static str>,
 }
 
 impl Encoder for Blob<'_> {
@@ -183,5 +172,13 @@ impl Encoder for Blob<'_> {
         self.parameters.values.words[self.next_map..][..MAP_WORDS].copy_from_slice(&words);
         self.next_map += MAP_WORDS;
         Ok(())
+    }
+
+    fn in_field(
+        &mut self,
+        field: &'static str,
+        outcome: Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        outcome.inspect_err(|_| self.refused.insert(0, field))
     }
 }

@@ -89,6 +89,17 @@ pub trait Encoder {
     /// # Errors
     /// If it belongs to another device, or the device refuses it.
     fn tensor_map(&mut self, map: &TensorMap<'_>) -> Result<(), Self::Error>;
+
+    /// Passes on what came of encoding a field. A failure passes through here once for each field
+    /// around its value, from the innermost, so that it can be named.
+    #[doc(hidden)]
+    fn in_field(
+        &mut self,
+        _field: &'static str,
+        outcome: Result<(), Self::Error>,
+    ) -> Result<(), Self::Error> {
+        outcome
+    }
 }
 
 /// An address in the global memory of one device, as the host knows it.
@@ -284,7 +295,10 @@ macro_rules! tuple_argument {
             const TENSOR_MAPS: usize = 0 $(+ $field::TENSOR_MAPS)*;
 
             fn encode<En: Encoder>(host: Self::Host<'_>, encoder: &mut En) -> Result<(), En::Error> {
-                $($field::encode(host.$position, encoder)?;)*
+                $(
+                    let outcome = $field::encode(host.$position, encoder);
+                    encoder.in_field(stringify!($position), outcome)?;
+                )*
                 Ok(())
             }
 

@@ -42,6 +42,9 @@ pub trait Kernel {
     const CLUSTER: u32;
     /// Bytes of dynamic shared memory that a block takes.
     const SHARED_BYTES: usize;
+    /// The name of each argument, for errors.
+    #[doc(hidden)]
+    const ARGUMENT_NAMES: &'static [&'static str] = &[];
 }
 
 /// One compiled entry point, as the builder writes it.
