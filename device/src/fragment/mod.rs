@@ -12,7 +12,7 @@ pub use distributions::{MmaA, MmaB, MmaC, MmaExtent, WarpgroupA, WarpgroupTile};
 pub use rows::{Accumulator, BroadcastsTo, MmaRows, WarpgroupRows};
 use tilewright_layout::{
     Count, DivisibleBy, Element, Interleaved, Invariant, Shape, SizeOf, StaticLayout, StaticShape,
-    ThreadLayout, VgprTensor, unroll,
+    ThreadLayout, VgprTensor, message, unroll,
 };
 
 use crate::group::reader_among;
@@ -116,11 +116,14 @@ pub struct Ratio<Whole, Part>(Invariant<(Whole, Part)>);
 
 impl<Whole: Count, Part: Count> Count for Ratio<Whole, Part> {
     const COUNT: usize = {
-        assert!(
-            Whole::COUNT.is_multiple_of(Part::COUNT),
-            "an extent is not a multiple of the step that covers it"
-        );
-        Whole::COUNT / Part::COUNT
+        let (whole, part) = (Whole::COUNT, Part::COUNT);
+        if !whole.is_multiple_of(part) {
+            message!(
+                "an extent is not a multiple of the step that covers it: {whole} in steps of {part}"
+            )
+            .panic();
+        }
+        whole / part
     };
 }
 
@@ -131,6 +134,12 @@ impl<T: Element, N: MmaExtent> Fragment<T, WarpgroupTile<N>> {
         &self,
         mut visit: impl FnMut(usize, Fragment<T, WarpgroupTile<Width>>),
     ) {
+        const {
+            let (columns, width) = (N::SIZE, Width::SIZE);
+            if !columns.is_multiple_of(width) {
+                message!("a `Width` of {width} columns must divide the tile's {columns}").panic();
+            }
+        }
         unroll::<Ratio<N, Width>>(|block| {
             let values = &self.values.as_slice()[block * Width::SIZE / 2..];
             visit(block, Fragment::new(VgprTensor::from_fn(|own| values[own])));

@@ -37,7 +37,8 @@ distribution! {
 /// It is `L` itself, or the [rows](Accumulator::Rows) of `L`.
 #[diagnostic::on_unimplemented(
     message = "a fragment spread as `{Self}` cannot be combined with one spread as `{L}`",
-    note = "the right operand must be spread as the left is, or have one value for each of its rows"
+    note = "the right operand must be spread as the left is, or have one value for each of its rows",
+    note = "to combine a warpgroup's accumulators with one value for each column, such as a bias, use `zip_map_row`"
 )]
 pub trait BroadcastsTo<L>: Distribution {
     /// The index of its value for this value of `L`.

@@ -1,8 +1,9 @@
 //! The function that a product's result ends with.
 
-use core::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+use core::f64::consts::FRAC_1_SQRT_2;
 
 use num_complex::Complex;
+use tilewright_device::math::Gate;
 use tilewright_device::{Argument, WgmmaWidth, math};
 
 use super::{Slab, Step, Sums, Tiling};
@@ -40,22 +41,9 @@ pub enum Activation {
 #[derive(Argument, Clone, Copy, Debug)]
 pub struct RunTimeActivation {
     kind: u32,
-    /// Those of q from the constant on, times −log₂e.
-    coefficients: (f32, f32, f32, f32, f32, f32, f32),
+    gate: Gate,
 }
 
-/// The q of GELU's tanh form, as (1 + tanh z)/2 = σ(2z).
-const TANH_FORM: [f64; 2] = [1.595_769_121_605_730_8, 0.071_354_816_272_600_25];
-/// A minimax fit, with which σ(x·q(x²)) is within 3·10⁻⁸ of Φ(x).
-const ERF_FORM: [f64; 7] = [
-    1.595_769_88,
-    7.266_616_91e-2,
-    -6.518_995_17e-5,
-    -1.106_123_87e-4,
-    7.929_488_76e-6,
-    -2.645_266_71e-7,
-    3.512_341_23e-9,
-];
 /// From here down, every smooth activation is zero even in `f64`.
 const VANISHED: f64 = -1000.0;
 /// Below this x, 1 + erf(x/√2) would lose more than a digit or two.
@@ -66,17 +54,13 @@ const PEAK_DENSITY: f64 = 0.398_942_280_401_432_7;
 impl From<Activation> for RunTimeActivation {
     fn from(activation: Activation) -> Self {
         let q: &[f64] = match activation {
-            Activation::Gelu => &ERF_FORM,
-            Activation::GeluTanh => &TANH_FORM,
+            Activation::Gelu => &Gate::GELU,
+            Activation::GeluTanh => &Gate::GELU_TANH,
             _ => &[1.0],
         };
-        let scaled = |power| q.get(power).map_or(0.0, |own| (-LOG2_E * own) as f32);
-        let mut coefficients: [f32; 7] = core::array::from_fn(scaled);
-        // A leading zero times an x² that overflows would be NaN. This is too small to matter otherwise.
-        coefficients[6] = coefficients[6].min(-f32::MIN_POSITIVE);
         Self {
             kind: activation as u32,
-            coefficients: coefficients.into(),
+            gate: Gate::new(q),
         }
     }
 }
@@ -85,18 +69,6 @@ impl RunTimeActivation {
     #[inline]
     fn is(&self, activation: Activation) -> bool {
         self.kind == activation as u32
-    }
-
-    #[inline]
-    fn gated(&self, x: f32) -> f32 {
-        let square = x * x;
-        let (c0, c1, c2, c3, c4, c5, c6) = self.coefficients;
-        let horner = |sum, coefficient| math::fma(sum, square, coefficient);
-        let q = horner(
-            horner(horner(horner(horner(horner(c6, c5), c4), c3), c2), c1),
-            c0,
-        );
-        math::logistic_gate(x, x * q)
     }
 
     #[inline]
@@ -109,7 +81,7 @@ impl RunTimeActivation {
             };
         }
         let q = match self.is(Activation::GeluTanh) {
-            true => math::fma(TANH_FORM[1] * x, x, TANH_FORM[0]),
+            true => math::fma(Gate::GELU_TANH[1] * x, x, Gate::GELU_TANH[0]),
             false => 1.0,
         };
         // `exp_f64` stops short of the subnormal numbers, which its square reaches.
@@ -152,14 +124,14 @@ macro_rules! activated {
 impl Activate<f32> for RunTimeActivation {
     #[inline]
     fn apply<const N: usize>(&self, values: [f32; N]) -> [f32; N] {
-        activated!(self, values, math::relu, |x| self.gated(x))
+        activated!(self, values, math::relu, |x| self.gate.apply(x))
     }
 }
 
 impl<T: Tiling<N: WgmmaWidth>> Step<T, f32> for RunTimeActivation {
     #[inline(always)]
     fn apply(&mut self, _: &Slab<'_, T>, sums: Sums<T, f32>) -> Sums<T, f32> {
-        activated!(self, sums, math::relu, |x| self.gated(x))
+        activated!(self, sums, math::relu, |x| self.gate.apply(x))
     }
 }
 

@@ -31,6 +31,15 @@ pub fn functions(inputs: Vector<f32>, mut results: MatrixMut<f32>) {
     }
 }
 
+/// Writes each input's GELU, and then its tanh form.
+#[kernel(threads = 32)]
+pub fn gelus(inputs: Vector<f32>, mut results: MatrixMut<f32>) {
+    for row in Const::<32>::share_of(0..inputs.size()) {
+        results.set((row, 0), math::gelu(inputs.get(row)));
+        results.set((row, 1), math::gelu_tanh(inputs.get(row)));
+    }
+}
+
 /// Rounds to `T` and back. A thread has an odd number of values, and they convert in pairs.
 #[kernel(threads = 32)]
 pub fn round_trip<T: ConvertFrom<f32>>(values: VectorMut<f32>)

@@ -8,7 +8,7 @@ use tilewright_device::{
 };
 use tilewright_layout::storage::Storage;
 use tilewright_layout::{
-    Const, Coordinates, Descriptor, Element, RowMajor, StaticLayout, StridedBatch, Tensor, message,
+    Const, Coordinates, Descriptor, Element, RowMajor, StaticLayout, StridedBatch, Tensor,
 };
 
 use super::{Finish, Slab, Sums};
@@ -57,16 +57,6 @@ pub(super) fn store_blocks<Sum, S, N: WgmmaWidth, Width: WgmmaWidth>(
     Sum: Element,
     S: TmaStorage<Element: ConvertFrom<Sum>, Staged: StaticLayout<Shape = (Const<64>, Width)>>,
 {
-    const {
-        if !N::SIZE.is_multiple_of(Width::SIZE) {
-            message!(
-                "the `Width` of a `TmaStore`, {}, must divide the tile's N, {}",
-                Width::SIZE,
-                N::SIZE
-            )
-            .panic();
-        }
-    }
     sums.for_each_columns::<Width>(|block, sums| {
         let target = rows.view_mut().tile::<(Const<64>, Width)>((0, block)); // (64, Width)
         queue.store(warpgroup, target, |staged| {

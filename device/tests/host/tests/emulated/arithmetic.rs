@@ -42,6 +42,29 @@ fn each_function_is_the_one_that_it_names() -> Result<()> {
 }
 
 #[test]
+fn both_gelus_keep_their_bound_and_their_limits() -> Result<()> {
+    let gpu = Emulated::new()?;
+    let mut numbers = vec![f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1e30, -1e30];
+    numbers.extend((-400..400).map(|n| n as f32 * 0.0273));
+    let inputs = gpu.tensor(&[numbers.len()], &numbers)?;
+    let mut results = gpu.full(&[numbers.len(), 2], 1.0)?;
+    gpu.launch::<gelus>(1, (inputs.lend()?, results.lend_mut()?))?;
+    let results = results.to_vec()?;
+    assert!(results[0].is_nan() && results[1].is_nan());
+    assert_eq!(results[2..6], [f32::INFINITY, f32::INFINITY, 0.0, 0.0]);
+    for (&x, row) in numbers.iter().zip(results.chunks(2)).skip(3) {
+        let x = f64::from(x);
+        let inner = (2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3));
+        let gates = [libm::erfc(-x / 2_f64.sqrt()), 1.0 + inner.tanh()];
+        for (&found, gate) in row.iter().zip(gates) {
+            let error = f64::from(found) - 0.5 * x * gate;
+            assert!(error.abs() <= 5e-7 * x.abs(), "{x}: {row:?}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn fragments_round_to_nearest_even() -> Result<()> {
     let gpu = Emulated::new()?;
     // These include ties for both types.

@@ -158,6 +158,31 @@ fn halves_that_do_not_make_the_whole() {
 }
 
 #[test]
+fn blocks_that_do_not_cover_their_tile() {
+    expect_errors(&[
+        (
+            "sums: Sums",
+            "sums.for_each_columns::<Const<48>>(|_, _| {})",
+            "a `Width` of 48 columns must divide the tile's 64",
+        ),
+        (
+            "",
+            "unroll::<Ratio<Const<64>, Const<24>>>(|_| {})",
+            "not a multiple of the step that covers it: 64 in steps of 24",
+        ),
+    ]);
+}
+
+#[test]
+fn adding_a_row_is_told_the_method() {
+    let errors = errors_of(
+        "pub fn k(sums: Sums, bias: Fragment<f32, RowByLanes>) { sums + bias; }
+        pub fn l(sums: Sums, bias: Fragment<f32, RowByLanes>) { sums.zip_map(&bias, f32::max); }",
+    );
+    assert_eq!(errors.matches("use `zip_map_row`").count(), 2, "{errors}");
+}
+
+#[test]
 fn a_generic_extent_is_told_its_clause() {
     let function = |clause| {
         errors_of(&format!(

@@ -2,8 +2,13 @@
 //!
 //! For other functions, or full precision, a kernel crate can use `libm`.
 
+mod activation;
+
 use core::f32::consts::{LN_2, LOG2_E};
 
+#[doc(hidden)]
+pub use activation::Gate;
+pub use activation::{gelu, gelu_tanh, relu, silu};
 use num_complex::Complex;
 use tilewright_layout::Element;
 
@@ -135,44 +140,6 @@ pub fn ln(x: f32) -> f32 {
 #[inline]
 pub fn exp(x: f32) -> f32 {
     exp2(x * LOG2_E)
-}
-
-/// max(x, 0), which keeps a NaN.
-#[inline]
-pub fn relu(x: f32) -> f32 {
-    let result;
-    // SAFETY: it touches only its operands.
-    unsafe {
-        ptx!("max.NaN.f32 {}, {}, 0f00000000;", out(reg32) result, in(reg32) x, options(pure, nomem))
-    };
-    result
-}
-
-/// `x / (1 + 2^power)`, the form of SiLU and GELU. If the power is +∞, even an `x` of −∞ gives 0.
-#[doc(hidden)]
-#[inline]
-pub fn logistic_gate(x: f32, power: f32) -> f32 {
-    let (gate, finite): (f32, f32);
-    // One statement keeps them in this order. In the other, `ptxas` spills a large fragment.
-    // SAFETY: it touches only its operands.
-    unsafe {
-        ptx!(
-            "rcp.approx.ftz.f32 {}, {};",
-            "max.NaN.f32 {}, {}, 0fFF7FFFFF;",
-            out(reg32) gate,
-            in(reg32) 1.0 + exp2(power),
-            out(reg32) finite,
-            in(reg32) x,
-            options(pure, nomem),
-        );
-    }
-    finite * gate
-}
-
-/// SiLU, `x / (1 + e⁻ˣ)`, within 5·10⁻⁷·|x|. It keeps a NaN and +∞, and gives 0 for −∞.
-#[inline]
-pub fn silu(x: f32) -> f32 {
-    logistic_gate(x, x * -LOG2_E)
 }
 
 /// The complementary error function, within 10⁻⁶ and with no branch.
