@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use tilewright_device::{Patches, Slide, Stencil};
-use tilewright_example_kernels::convolution::{PreluHost, TILE, convolve};
+use tilewright_example_kernels::convolution::{PreluHost, Tiling, convolve};
 use tilewright_host::{DeviceTensor, Stream, bf16};
-use tilewright_kernels::gemm::{Division, Shares};
+use tilewright_kernels::gemm::{Division, Shares, tile_counts};
 use tilewright_layout::launch::Arch;
 use tilewright_layout::{Layout, Tensor};
 
@@ -43,12 +43,7 @@ pub(crate) fn run(stream: &Stream) -> Result<()> {
         Layout::new((pixels, k, 1), (0, 1, 0)),
     )?;
 
-    let tiles = [
-        pixels.div_ceil(TILE[0]),
-        k.div_ceil(TILE[1]),
-        depth / TILE[2],
-        1,
-    ];
+    let tiles = tile_counts::<Tiling>([pixels, k, depth, 1]);
     let blocks = stream.device().multiprocessors();
     let schedule = Shares::new(tiles, Division::Split(1), blocks, 1)?;
     let finish = (PreluHost { slopes: repeated }, y.lend_mut()?);

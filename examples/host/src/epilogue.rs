@@ -1,9 +1,9 @@
 //! Checks the Hopper GEMM with the finish that normalises rows.
 
 use anyhow::Result;
-use tilewright_example_kernels::epilogue::{DEPTH, HEIGHT, NormalizeHost, embed};
+use tilewright_example_kernels::epilogue::{NormalizeHost, Tiling, embed};
 use tilewright_host::{DeviceTensor, Stream, bf16};
-use tilewright_kernels::gemm::{Division, Shares};
+use tilewright_kernels::gemm::{Division, Shares, tile_counts};
 use tilewright_layout::launch::Arch;
 
 use crate::KERNELS;
@@ -33,7 +33,7 @@ pub(crate) fn embed_rows(stream: &Stream, division: Division) -> Result<()> {
         output: output.lend_mut()?,
         epsilon: 1e-12,
     };
-    let tiles = [m.div_ceil(HEIGHT), 1, k.div_ceil(DEPTH), 1];
+    let tiles = tile_counts::<Tiling>([m, n, k, 1]);
     let blocks = stream.device().multiprocessors();
     let schedule = Shares::new(tiles, division, blocks, 1)?;
     // SAFETY: each row has one warpgroup to write it, as the finish asserts.

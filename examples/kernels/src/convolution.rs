@@ -8,9 +8,8 @@ use tilewright_kernels::gemm::{
 };
 use tilewright_layout::StridedBatch;
 
-/// The pixels and the filters of a tile, and the channels of a step.
-pub const TILE: [usize; 3] = [128, 64, 64];
-type Tiling = Tiles<(Const<{ TILE[0] }>, Const<{ TILE[1] }>, Const<{ TILE[2] }>), 6>;
+/// The pixels and the filters of a tile, the channels of a step, and the stages.
+pub type Tiling = Tiles<shape!(128, 64, 64), 6>;
 
 /// Scales each negative sum by its channel's slope.
 #[derive(Argument)]

@@ -6,13 +6,10 @@ use tilewright_kernels::gemm::{
     Cooperative, Finish, Shares, Slab, Sums, TileA, TileB, Tiles, TmaLoader, warpgroup_gemm,
 };
 
-/// The rows of a tile.
-pub const HEIGHT: usize = 128;
 /// The longest embedding. A whole row must be in one tile to be measured.
 const WIDTH: usize = 128;
-/// A step along K.
-pub const DEPTH: usize = 64;
-type Tiling = Tiles<shape!(HEIGHT, WIDTH, DEPTH), 4>;
+/// M, N and K of one step, and the stages.
+pub type Tiling = Tiles<shape!(128, WIDTH, 64), 4>;
 type Operand<Tile> = TmaLoader<bf16, Tile, ByRows>;
 
 /// Scales each row of one product to unit length, while it is still in registers.

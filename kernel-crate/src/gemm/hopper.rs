@@ -8,7 +8,7 @@ use tilewright_device::{
 use tilewright_layout::{Const, Count};
 
 use super::main_loop::{Consumers, Stages, Team};
-use super::{Finish, MainLoop, Operand, Schedule, Slab};
+use super::{Finish, MainLoop, Operand, Schedule, Slab, check_covers};
 
 /// Computes A·Bᵀ: the schedule deals out the tiles, the main loop `L` sums each, and the finish
 /// takes the sums.
@@ -68,6 +68,7 @@ pub(super) fn run<Kernel: LaunchBounds, L: MainLoop, F: Finish<L::Tiling, L::Sum
     let consumers = role::<Consumers<L>>(#[inline(always)] |warpgroup| {
         let mut consumer = memory.pipeline.consumer(warpgroup);
         let (mut staging, mut turn) = (memory.staging.of(warpgroup), memory.turns.of(warpgroup));
+        check_covers::<L::Tiling>(&schedule, a.extents(), b.extents());
         finish.prepare();
         wait_for_previous_kernel();
         schedule.for_each::<L::Cluster>(#[inline(always)] |work| {

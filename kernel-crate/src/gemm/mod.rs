@@ -46,6 +46,7 @@ pub use output::{Either, EitherHost, Linear, LinearHost, Output};
 pub use patches::{FilterLoader, FilterLoaderHost, PatchLoader, Weights};
 pub use promoting::{Promoting, SCALE_BLOCK, Scaled, ScaledHost};
 pub use reduce::{Partials, sum_partials};
+pub(crate) use schedule::check_covers;
 pub use schedule::{Division, Schedule, Shares};
 pub use stacked::Stacked;
 pub use tiling::{TileA, TileB, TileD, Tiles, Tiling, tile_counts};

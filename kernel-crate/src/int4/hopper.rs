@@ -8,7 +8,7 @@ use tilewright_device::{
 };
 use tilewright_layout::{Const, Element, StaticLayout};
 
-use super::format::{LINE_ROWS, Lines, STRIP};
+use super::format::Lines;
 use super::unpack::Unpacker;
 use super::weights::{Dense, Int4Tiling, ScaleTile, StagedWeights, Weights, WordTile};
 use crate::gemm::{Loader, MainLoop, Operand, ProducerOf, Slab, Sums, TileB, TmaLoader};
@@ -78,8 +78,7 @@ where
 
     #[inline]
     fn extents(&self) -> (usize, usize, usize) {
-        let (_, strips, lines) = self.words.shape();
-        (strips * STRIP, lines * LINE_ROWS, 1)
+        self.shape()
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use tilewright_layout::{Const, Count, unroll};
 use super::format::Lines;
 use super::unpack::Unpacker;
 use super::weights::{Int4Tiling, StagedWeights, Weights};
-use crate::gemm::{Finish, Loader, Operand, Schedule, Slab, Sums, TileB};
+use crate::gemm::{Finish, Loader, Operand, Schedule, Slab, Sums, TileB, check_covers};
 
 /// Weights with scales of `E`, which move by `cp.async`.
 pub type VectorWeights<E> =
@@ -42,6 +42,7 @@ pub fn multistage_int4_gemm<E, T, B, S, F, const SLABS: usize>(
     F: Finish<T, f32>,
 {
     const { assert!(SLABS == Warpgroups::<T::M>::COUNT, "the slabs must make up the tile") };
+    check_covers::<T>(&schedule, weights.shape(), b.extents());
     let Overlay(mut stages, mut staging) = shared;
     split_block::<Self>((role::<Const<1>>(#[inline(always)] |warpgroup| {
         schedule.for_each::<Const<1>>(#[inline(always)] |work| {

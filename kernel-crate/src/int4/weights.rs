@@ -12,7 +12,7 @@ use tilewright_layout::{
     Tensor, TileOf, layout, shape, unroll,
 };
 
-use super::format::{LINE_SCALES, LINE_WORDS, Lines, SLICE};
+use super::format::{LINE_ROWS, LINE_SCALES, LINE_WORDS, Lines, SLICE, STRIP};
 use crate::gemm::Tiling;
 
 /// A step along K that packed weights can be taken in: 64 or 128.
@@ -92,6 +92,13 @@ where
     Tensor<W, Lines<128>>: Argument,
     Tensor<S, Lines<32>>: Argument,
 {
+    /// Its shape as an operand, with the padding of its last strip and line.
+    #[inline]
+    pub(super) fn shape(&self) -> (usize, usize, usize) {
+        let (_, strips, lines) = self.words.shape();
+        (strips * STRIP, lines * LINE_ROWS, 1)
+    }
+
     /// The groups that a piece of work passes through.
     #[inline]
     pub(super) fn groups<T: Int4Tiling>(&self, work: &Work) -> Groups<T> {

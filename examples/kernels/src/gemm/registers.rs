@@ -8,10 +8,10 @@ use tilewright_device::prelude::*;
 /// A block's part of D.
 pub type Tile = shape!(128, 128);
 /// Its part of A or B in each step.
-type Slab = shape!(128, 8);
+type Operand = shape!(128, 8);
 type Threads = layout!((128, 2):(2, 1));
-/// A slab on its way, of which each thread holds one vector.
-type Fetched = Fragment<f32, Interleaved<Slab, Threads, shape!(1, 4)>>;
+/// An operand on its way, of which each thread holds one vector.
+type Fetched = Fragment<f32, Interleaved<Operand, Threads, shape!(1, 4)>>;
 /// Transposed, to be read in vectors. Four elements of padding keep its writers in different banks.
 type Staged = LdsTile<f32, layout!((128, 8):(1, 132))>;
 
@@ -24,18 +24,21 @@ pub fn gemm_registers(
     #[shared] (mut staged_a, mut staged_b): (Staged, Staged),
 ) {
     let (row, column) = block_index();
-    let mut slabs = (0..a.tile_count::<Slab>().1).map(|step| {
-        let (a, b) = (a.tile::<Slab>((row, step)), b.tile::<Slab>((column, step)));
+    let mut operands = (0..a.tile_count::<Operand>().1).map(|step| {
+        let (a, b) = (
+            a.tile::<Operand>((row, step)),
+            b.tile::<Operand>((column, step)),
+        );
         (Fetched::load(&a), Fetched::load(&b))
     });
 
     let mut sums = Fragment::<f32, FmaC<Const<128>, Const<4>>>::zeros();
-    let mut next = slabs.next();
+    let mut next = operands.next();
     while let Some((a, b)) = next {
         a.store(&mut staged_a);
         b.store(&mut staged_b);
         sync_threads();
-        next = slabs.next();
+        next = operands.next();
         for part in 0..2 {
             sums.gemm(
                 &Fragment::load(&staged_a.view().tile::<shape!(128, 4)>((0, part))),

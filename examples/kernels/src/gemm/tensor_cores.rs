@@ -6,12 +6,12 @@ use tilewright_device::{ByRows, Panels, copy};
 /// A block's part of D.
 pub type Tile = shape!(128, 128);
 /// Its part of A or B in each step.
-type Slab = shape!(128, 32);
+type Operand = shape!(128, 32);
 type Threads = Const<128>;
 /// The four warps stand in a square, and each takes a quarter of the tile.
 type Warps = layout!((2, 2));
 /// `Panels` is swizzled so that neither `cp.async` nor `ldmatrix` has a bank conflict.
-type Staged = LdsTile<bf16, Panels<bf16, Slab, ByRows>>;
+type Staged = LdsTile<bf16, Panels<bf16, Operand, ByRows>>;
 
 /// Computes A·Bᵀ by `mma.sync`. K must be a multiple of 8.
 #[kernel(threads = Threads::COUNT)]
@@ -25,10 +25,10 @@ pub fn gemm_tensor_cores(
     let (my_row, my_column) = warp_coordinate::<Warps>();
     let mut sums = Fragment::<f32, MmaC<Const<64>, Const<64>>>::zeros();
     stages.run::<Threads>(
-        0..a.tile_count::<Slab>().1,
+        0..a.tile_count::<Operand>().1,
         |step, (staged_a, staged_b), copies| {
-            copies.copy(&a.tile::<Slab>((row, step)), staged_a);
-            copies.copy(&b.tile::<Slab>((column, step)), staged_b);
+            copies.copy(&a.tile::<Operand>((row, step)), staged_a);
+            copies.copy(&b.tile::<Operand>((column, step)), staged_b);
         },
         |_, (a, b)| {
             let (mut my_a, mut my_b) = (Fragment::zeros(), Fragment::zeros());

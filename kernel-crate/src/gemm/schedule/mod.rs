@@ -6,10 +6,34 @@ use tilewright_device::thread::{block_idx_x, grid_dim_x};
 use tilewright_device::{Argument, Part, TileOrder, Work};
 use tilewright_layout::{Count, Divisor, Extent, Invariant, LayoutError, Position};
 
+use super::{Tiling, tile_counts};
+
 /// The part of a GEMM that deals out its work.
 pub trait Schedule: Argument {
     /// Visits this block's work, in clusters of `Cluster` blocks. Every role must get the same.
     fn for_each<Cluster: Count>(&self, visit: impl FnMut(Work));
+
+    /// Whether it has work for all of these [`tile_counts`]. A kernel panics
+    /// if its operands have more, since that part of the result would be left out.
+    #[inline]
+    fn covers(&self, _tiles: [usize; 4]) -> bool {
+        true
+    }
+}
+
+/// Refuses a schedule that has too little work for a product of operands of these extents.
+#[inline(always)]
+pub(crate) fn check_covers<T: Tiling>(
+    schedule: &impl Schedule,
+    a: (usize, usize, usize),
+    b: (usize, usize, usize),
+) {
+    // An operand may count its padding along K, which meets only zeros in the other.
+    let tiles = tile_counts::<T>([a.0, b.0, a.1.min(b.1), a.2.min(b.2)]);
+    assert!(
+        schedule.covers(tiles),
+        "the schedule has too few tiles for the operands: take its counts from `tile_counts`, with the kernel's tiling"
+    );
 }
 
 /// How [`Shares`] divides each tile's steps along K.
@@ -60,8 +84,7 @@ impl<Order> Copy for Shares<Order> {}
 
 impl<Order> Shares<Order> {
     /// The schedule for `[rows, columns, steps, matrices]` of tiles, on at most `blocks` blocks in
-    /// clusters of `cluster`. Take those from [`tile_counts`](super::tile_counts): the kernel does just
-    /// the work that they count, whatever the size of its operands.
+    /// clusters of `cluster`. Take those from [`tile_counts`].
     ///
     /// # Errors
     /// If `cluster` does not divide the rows, or there are over `i32::MAX` shares or divided steps.
@@ -197,6 +220,18 @@ impl<Order: TileOrder> Schedule for Shares<Order> {
         );
         let (block, blocks) = (block_idx_x().get() as u32, grid_dim_x().get() as u32);
         self.for_block(block, blocks, Cluster::COUNT as u32, visit);
+    }
+
+    #[inline]
+    fn covers(&self, tiles: [usize; 4]) -> bool {
+        let [rows, columns, steps, matrices] = tiles;
+        let own_tiles = (self.shares - self.divided_shares + self.divided_tiles) as usize;
+        let is_empty = rows == 0 || columns == 0 || matrices == 0;
+        is_empty
+            || rows <= self.grid.0 as usize * self.cluster as usize
+                && columns <= self.grid.1 as usize
+                && steps <= self.steps as usize
+                && matrices * self.per_matrix.get() <= own_tiles
     }
 }
 

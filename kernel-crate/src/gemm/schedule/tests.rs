@@ -99,3 +99,18 @@ fn planes_of_one_matrix_lie_side_by_side() {
     let shares = Shares::<()>::new([1, 1, 5, 2], Division::Planes(4), 1, 1);
     assert_eq!(shares.unwrap().planes(), 3);
 }
+
+#[test]
+fn it_covers_its_own_counts_and_no_more() {
+    for (grid, blocks, cluster) in grids() {
+        for division in [Division::Split(3), Division::Planes(2), Division::Stream] {
+            let shares = Shares::<Bands<2>>::new(grid, division, blocks, cluster).unwrap();
+            assert!(shares.covers(grid) && shares.covers([0, 99, 99, 99]));
+            for axis in 0..4 {
+                let (mut more, mut fewer) = (grid, grid);
+                (more[axis], fewer[axis]) = (grid[axis] + 1, grid[axis].saturating_sub(1));
+                assert!(shares.covers(fewer) && !shares.covers(more), "{shares:?}");
+            }
+        }
+    }
+}
