@@ -1,6 +1,6 @@
 //! Finds the barriers, fences and waits that a kernel can do without.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::machine::Counter;
@@ -14,18 +14,29 @@ use crate::{Entry, Error, InstructionProfile};
 #[derive(Debug, Clone, Default)]
 pub struct Survey(Arc<Mutex<Findings>>);
 
-/// By kernel and instruction; none once a launch has failed without it.
-type Findings = BTreeMap<(String, u32), Option<InstructionProfile>>;
+#[derive(Debug, Default)]
+struct Findings {
+    /// By kernel and instruction; none once a launch has failed without it.
+    spare: BTreeMap<(String, u32), Option<InstructionProfile>>,
+    /// The kernel and the line of PTX of each that is tried no more.
+    conceded: BTreeSet<(String, u32)>,
+}
 
 impl Survey {
     /// Each that no launch has missed so far, with its kernel. Its `executions` are those of all
     /// the launches, so they are zero if none reached it.
     pub fn spare(&self) -> Vec<(String, InstructionProfile)> {
         let findings = self.findings();
-        let spare = findings
-            .iter()
+        let spare = (findings.spare.iter())
             .filter_map(|((kernel, _), spare)| Some((kernel.clone(), spare.clone()?)));
         spare.collect()
+    }
+
+    /// Saves the time of trying later launches without this instruction. It stays among the spare.
+    #[doc(hidden)]
+    pub fn concede(&self, kernel: &str, instruction: &InstructionProfile) {
+        let conceded = &mut self.findings().conceded;
+        conceded.insert((kernel.to_owned(), instruction.ptx_line));
     }
 
     fn findings(&self) -> MutexGuard<'_, Findings> {
@@ -47,12 +58,19 @@ impl Survey {
             }
             let key = (entry.name.clone(), pc);
             let first = || Some(Counter::default().profile(program, pc));
-            match self.findings().entry(key.clone()).or_insert_with(first) {
+            match self
+                .findings()
+                .spare
+                .entry(key.clone())
+                .or_insert_with(first)
+            {
                 Some(spare) => spare.executions += total.executions,
                 None => continue,
             }
-            if has_run && trial(Some(pc))?.is_none() {
-                self.findings().insert(key, None);
+            let line = (entry.name.clone(), instruction.line);
+            let is_conceded = self.findings().conceded.contains(&line);
+            if has_run && !is_conceded && trial(Some(pc))?.is_none() {
+                self.findings().spare.insert(key, None);
             }
         }
         Ok(())

@@ -2,13 +2,14 @@
 
 use std::num::NonZeroUsize;
 
+use rayon::prelude::*;
 use tilewright::host::emulator::{ClusterOrder, Survey};
 use tilewright::host::{EmulatedGpu, Scalar};
 use tilewright::{
     Algorithm, Complex32, Complex64, ConvInput, ConvPass, Device, DeviceTensor, GemmInput, KERNELS,
     Ptx, Recipe, Stream, bf16, convert, f16,
 };
-use tilewright_testing::barriers::{Listed, unlisted};
+use tilewright_testing::barriers::{Listed, concede_listed, unlisted};
 use tilewright_testing::convolution::Convolution;
 use tilewright_testing::is_of_gemm_conv_or_convert;
 
@@ -55,6 +56,13 @@ const SPARE_BY_ELEMENT: [Listed; 3] = [
     ("main_loop.rs", "cp.async.wait_group", 1),
     ("hopper.rs", "cp.async.wait_group", 1),
 ];
+
+fn spare_in(kernel: &str) -> Vec<Listed> {
+    match kernel.contains("by_element") || kernel.contains("_any_") {
+        true => [&SPARE[..], &SPARE_BY_ELEMENT].concat(),
+        false => SPARE.to_vec(),
+    }
+}
 
 /// Those that no run reaches.
 const UNREACHED: [Listed; 4] = [
@@ -127,6 +135,7 @@ fn ways(rows: usize, columns: usize) -> [Way; 7] {
 impl Way {
     /// Its clusters run one at a time, and there is one for each split.
     fn device(self, survey: &Survey, cluster: usize) -> Device {
+        concede_listed(survey, spare_in);
         let mut gpu = EmulatedGpu::default();
         gpu.multiprocessors = cluster * self.splits;
         gpu.options.resident_clusters = NonZeroUsize::new(1);
@@ -345,55 +354,43 @@ fn exercise(kernel: &str, survey: &Survey) {
 }
 
 fn check<'k>(kernels: impl IntoIterator<Item = &'k str>) {
-    let mut missed = Vec::new();
-    for kernel in kernels {
+    let kernels = Vec::from_iter(kernels).into_par_iter().with_max_len(1);
+    let missed = kernels.flat_map_iter(|kernel| {
         let survey = Survey::default();
         exercise(kernel, &survey);
-        let mut spare = SPARE.to_vec();
-        if kernel.contains("by_element") || kernel.contains("_any_") {
-            spare.extend(SPARE_BY_ELEMENT);
-        }
-        missed.extend(unlisted(kernel, &survey, &spare, &UNREACHED));
-    }
+        unlisted(kernel, &survey, &spare_in(kernel), &UNREACHED)
+    });
+    let missed: Vec<_> = missed.collect();
     assert!(missed.is_empty(), "nothing missed these: {missed:#?}");
 }
 
 /// Between them, these have most of the source that has any.
+const ONE_OF_EACH_KIND: [&str; 8] = [
+    "flexible_gemm_f32",
+    "hopper_cluster_gemm_bf16_row_col",
+    "hopper_conv_bf16_gather",
+    "hopper_gemm_bf16_row_col_128x80",
+    "hopper_small_gemm_bf16_row_col_64x16",
+    "multistage_conv_f16",
+    "multistage_gemm_i8_row_col",
+    "transpose_2_bytes",
+];
+
 #[test]
 fn in_one_kernel_of_each_kind() {
-    check([
-        "flexible_gemm_f32",
-        "hopper_cluster_gemm_bf16_row_col",
-        "hopper_conv_bf16_gather",
-        "hopper_gemm_bf16_row_col_128x80",
-        "hopper_small_gemm_bf16_row_col_64x16",
-        "multistage_conv_f16",
-        "multistage_gemm_i8_row_col",
-        "transpose_2_bytes",
-    ]);
+    check(ONE_OF_EACH_KIND);
 }
 
-/// The kernels that have a barrier, and are products or are not.
-fn with_barriers(are_products: bool) -> impl Iterator<Item = &'static str> {
+#[test]
+#[ignore = "slow: about 130 kernels, each without each of its barriers"]
+fn in_every_other_kernel() {
     let has_barriers = |ptx: &&Ptx| {
         ["bar.", "barrier."]
             .iter()
             .any(|name| ptx.for_emulator().contains(name))
     };
     let names = KERNELS.iter().filter(has_barriers).map(Ptx::entry);
-    names.filter(move |name| {
-        is_of_gemm_conv_or_convert(name) && name.contains("gemm") == are_products
-    })
-}
-
-#[test]
-#[ignore = "slow: about ninety kernels, each without each of its barriers"]
-fn in_every_product() {
-    check(with_barriers(true));
-}
-
-#[test]
-#[ignore = "slow: about fifty kernels, each without each of its barriers"]
-fn in_every_other_kernel() {
-    check(with_barriers(false));
+    check(
+        names.filter(|name| is_of_gemm_conv_or_convert(name) && !ONE_OF_EACH_KIND.contains(name)),
+    );
 }
