@@ -75,6 +75,7 @@ pub(super) fn decode(d: &mut Decoder<'_, '_, '_>) -> Decoded {
                 format.nearest(double(operation, x.map(|x| format.value(x))))
             }))
         }
+        (_, Round::NearestTiesToEven) => lift(Box::new(move |x| fused(format, x))),
         _ => lift(Box::new(move |x| format.compute(operation, x, rounding))),
     };
     let function =
@@ -169,6 +170,17 @@ fn double(operation: Arithmetic, [a, b, c]: [f64; 3]) -> f64 {
         Arithmetic::Multiply => a * b,
         Arithmetic::Divide => a / b,
         Arithmetic::Fused => a.mul_add(b, c),
+    }
+}
+
+/// An f64 holds the product of two narrower floats, and mostly the sum too, which is then rounded once.
+fn fused(format: Format, operands: [u64; 3]) -> u64 {
+    let [a, b, c] = operands.map(|x| format.value(x));
+    let (product, sum) = (a * b, a * b + c);
+    if sum - product == c && sum - c == product {
+        format.nearest(sum)
+    } else {
+        format.compute(Arithmetic::Fused, operands, Round::NearestTiesToEven)
     }
 }
 
