@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 import torch
+from support import NO_DATA
 
 CHOSEN = os.environ.get("TILEWRIGHT_DEVICE", "")
 
@@ -44,6 +45,6 @@ def graph(fake_gpu):
 
 
 def pytest_sessionfinish(session):
-    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
-    if skipped and os.environ.get("TILEWRIGHT_NO_SKIP"):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped", [])
+    if os.environ.get("TILEWRIGHT_NO_SKIP") and any(NO_DATA not in str(test.longrepr) for test in skipped):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

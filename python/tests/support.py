@@ -3,6 +3,8 @@
 import torch
 import torch.nn.functional as F
 
+# Starts the reason of the only kind of skip that `TILEWRIGHT_NO_SKIP` allows.
+NO_DATA = "no data from outside the repository"
 ACTIVATIONS = {
     None: lambda x: x,
     "relu": F.relu,

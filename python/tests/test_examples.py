@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 import torch
+from support import NO_DATA
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
-PHOTOGRAPH = Path(os.environ.get("SHARED_DIR", Path(__file__).parents[3] / "shared")) / "real" / "photo.npy"
+SHARED = Path(os.environ.get("SHARED_DIR", Path(__file__).parents[3] / "shared"))
 
 
 def run(*arguments, device=None):
@@ -17,6 +18,14 @@ def run(*arguments, device=None):
     done = subprocess.run(command, cwd=EXAMPLES, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def require(library, model):
+    pytest.importorskip(library)
+    try:
+        pytest.importorskip("huggingface_hub").hf_hub_download(model, "config.json")
+    except OSError as error:
+        pytest.skip(f"{NO_DATA}: the hub did not give {model}: {error}")
 
 
 def test_a_network_trains():
@@ -31,20 +40,20 @@ def test_tensor_parallel_on_two_processes():
 
 @pytest.mark.slow
 def test_resnet18():
-    pytest.importorskip("timm")
-    if not PHOTOGRAPH.exists():
-        pytest.skip(f"there is no {PHOTOGRAPH}")
-    assert "{'conv': 20, 'gemm': 1}" in run("resnet18.py", PHOTOGRAPH)
+    if not SHARED.exists():
+        pytest.skip(f"{NO_DATA}: there is no {SHARED}, which has the photograph")
+    require("timm", "timm/resnet18.a1_in1k")
+    assert "{'conv': 20, 'gemm': 1}" in run("resnet18.py", SHARED / "real/photo.npy")
 
 
 @pytest.mark.slow
 def test_distilgpt2():
-    pytest.importorskip("transformers")
+    require("transformers", "distilbert/distilgpt2")
     assert "{'gemm': 148}" in run("distilgpt2.py")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("weights", ["int4", "fp8"])
 def test_smollm2(weights):
-    pytest.importorskip("transformers")
-    assert "Paris" in run("smollm2.py", weights)
+    require("transformers", "HuggingFaceTB/SmolLM2-135M-Instruct")
+    assert "'A, B, C, D,'" in run("smollm2.py", weights)

@@ -86,7 +86,7 @@ def _strides(shape: Sequence[int], is_channels_last: bool) -> tuple[int, ...]:
     strides = [0] * len(shape)
     step: Any = 1
     for axis in reversed(order):
-        strides[axis], step = step, step * torch.sym_max(shape[axis], 1)
+        strides[axis], step = step, step * torch.sym_max(shape[axis], 1)  # type: ignore[no-untyped-call]
     return tuple(strides)
 
 
