@@ -12,7 +12,7 @@ use super::options::Overrides;
 use super::variant::{MENU, Variant};
 
 /// One block adds up a tile's parts in turn, so with more than this a second kernel always wins.
-const MOST_PARTS_IN_KERNEL: usize = 16;
+pub(super) const MOST_PARTS_IN_KERNEL: usize = 16;
 
 /// A kernel, and all that is decided about its launch.
 #[derive(Clone, Copy, Debug)]

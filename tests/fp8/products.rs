@@ -292,13 +292,16 @@ fn a_long_k_is_divided_among_blocks_with_its_scales() {
         [Scaling::RowBlocks, Scaling::Blocks],
         [Scaling::Rows, Scaling::Columns],
     ] {
-        let case = Case {
-            scalings,
-            ..Case::plain([5, 20, 9000], 6)
-        };
-        let is_divided =
-            check_scaled::<e4m3, e4m3, f32>(&case).is_none_or(|(_, has_parts)| has_parts);
-        assert!(is_divided);
+        // A whole H100 has more blocks than a tile can have parts.
+        for multiprocessors in [6, 132] {
+            let case = Case {
+                scalings,
+                ..Case::plain([5, 20, 9000], multiprocessors)
+            };
+            let is_divided =
+                check_scaled::<e4m3, e4m3, f32>(&case).is_none_or(|(_, has_parts)| has_parts);
+            assert!(is_divided, "on {multiprocessors} multiprocessors");
+        }
     }
 }
 

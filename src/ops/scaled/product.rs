@@ -9,7 +9,7 @@ use super::Scaling;
 use crate::ops::arrangement::Arrangement;
 use crate::ops::job::{Job, Source, SourceView, Target};
 use crate::ops::route::Route;
-use crate::ops::strategy::{Strategy, divisions};
+use crate::ops::strategy::{MOST_PARTS_IN_KERNEL, Strategy, divisions};
 use crate::ops::variant::{Family, Variant};
 use crate::ops::view::{Matrices, View};
 use crate::ops::{Algorithm, cost};
@@ -190,9 +190,17 @@ fn cheapest(menu: &'static [Variant], job: &Job, device: &Device) -> Strategy {
         .filter(|variant| variant.takes(&seen))
         .flat_map(|variant| {
             let blocks = (device.multiprocessors() / variant.cluster).max(1) * variant.cluster;
-            let divisions = divisions(variant, &seen, blocks, job.ends.map(|_| 1)).into_iter();
-            // A second kernel to add up planes belongs to another family.
-            let divisions = divisions.filter(|division| !matches!(division, Division::Planes(_)));
+            let offered = move |splits| divisions(variant, &seen, blocks, splits).into_iter();
+            // A second kernel to add up planes belongs to another family, so K gets at most
+            // as many parts as this one can add up.
+            let divisions = offered(job.ends.map(|_| 1))
+                .flat_map(move |division| match division {
+                    Division::Planes(parts) if parts > MOST_PARTS_IN_KERNEL => {
+                        offered(Some(MOST_PARTS_IN_KERNEL))
+                    }
+                    _ => vec![division].into_iter(),
+                })
+                .filter(|division| !matches!(division, Division::Planes(_)));
             divisions.map(move |division| Strategy {
                 variant,
                 repacks,
