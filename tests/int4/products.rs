@@ -92,6 +92,15 @@ impl Case {
         } else {
             0.5_f64.powi(8)
         };
+        // Column by column, each weight and how far it may be off.
+        let of_b = Vec::from_iter((0..n * k).map(|index| {
+            let (weight, scale) = weights.at(index % k, index / k);
+            match self.has_fractions {
+                // The fraction's share, of at most half a scale, is rounded before the weight is.
+                true => (weight, unit * (weight.abs() + scale.abs())),
+                false => (weight.cast::<T>().cast(), 0.0),
+            }
+        }));
         let expected = Vec::from_iter((0..m * n).map(|index| {
             let (row, column) = (index / n, index % n);
             let start = if self.has_bias {
@@ -101,12 +110,8 @@ impl Case {
             };
             let (mut sum, mut magnitude, mut slack) = (start, start.abs(), 0.0);
             for step in 0..k {
-                let (a, (mut weight, scale)) = (of_a[row * k + step].re, weights.at(step, column));
-                match self.has_fractions {
-                    // The fraction's share, of at most half a scale, is rounded before the weight is.
-                    true => slack += a.abs() * unit * (weight.abs() + scale.abs()),
-                    false => weight = weight.cast::<T>().cast(),
-                }
+                let (a, (weight, error)) = (of_a[row * k + step].re, of_b[column * k + step]);
+                slack += a.abs() * error;
                 sum += a * weight;
                 magnitude += (a * weight).abs();
             }
@@ -160,24 +165,25 @@ fn random_products_match_float64_in_every_kernel() {
         });
     });
     let mut kernels = kernels.into_inner();
-    // Whole and divided tiles of the widest kernel, which few random cases reach.
+    // Whole and divided tiles of the widest kernel, which is chosen only if they fill the device.
+    let device = device_of(1);
+    let n = 128 * device.multiprocessors();
     for splits in [1, 2] {
         let wide = Case {
             splits: Some(splits),
             multiprocessors: 1,
-            ..Case::plain([250, 136, 200])
+            ..Case::plain([250, n + 8, 200])
         };
         kernels.extend(wide.check::<bf16>());
         kernels.extend(
             Case {
                 frames: [Frame::PACKED; 2],
-                extents: [250, 131, 200],
+                extents: [250, n + 3, 200],
                 ..wide
             }
             .check::<f16>(),
         );
     }
-    let device = device_of(1);
     for kernel in KERNELS
         .iter()
         .filter(|kernel| kernel.entry().contains("int4") && device.supports(kernel.arch()))

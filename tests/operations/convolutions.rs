@@ -388,8 +388,10 @@ fn channels_first_tensors_are_transposed_and_the_plan_says_so() {
                 .unwrap();
             plan.run(&stream).unwrap();
             let words = plan.recipe().to_string();
+            // On a whole GPU, so small an image may be cheaper to gather where it lies.
+            let is_gathered = !device.is_emulator() && words.contains("by_element");
             assert_eq!(
-                words.contains("X transposed") || words.contains("DY transposed"),
+                words.contains("X transposed") || words.contains("DY transposed") || is_gathered,
                 is_first,
                 "{words}"
             );
